@@ -1,0 +1,1 @@
+"""Prefect flows. They name no game and no algorithm."""

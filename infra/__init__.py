@@ -1,0 +1,1 @@
+"""Where things live, and the local services that a command starts."""

@@ -1,0 +1,9 @@
+"""Failures whose message is written for the user, and shown without a traceback."""
+
+
+class SparringError(Exception):
+    """The work failed. The command exits with status 1."""
+
+
+class InputError(SparringError, ValueError):
+    """The request cannot be carried out as given. The command exits with status 2."""

@@ -1,0 +1,1 @@
+"""Rules, batched and compiled."""

@@ -1,0 +1,88 @@
+"""Poker behind the pipeline's game interface."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sparring.arrays import sample_rows
+from sparring.errors import InputError
+from sparring.games.poker import cards, engine, records
+from sparring.games.poker.card_features import CardView
+from sparring.games.poker.notation import Notation
+from sparring.games.poker.policy import BASELINES, PokerPolicy, Scripted
+from sparring.games.poker.rules import longest_hand
+from sparring.games.poker.tables import Tables
+from sparring.interfaces import Array, Arrays, Game, Traits
+from sparring.settings import suggest
+
+
+class Poker(Game):
+    traits = Traits(players=2, hidden_information=True)
+    unit = "chips a hand"
+    street_names: tuple[str, ...] = ("preflop", "flop", "turn", "river")
+
+    def __init__(
+        self, name: str, settings: Any, notation: Notation, view: CardView, per_chip: float = 1
+    ) -> None:
+        super().__init__(name, settings)
+        self.rules = notation.rules
+        self.notation = notation
+        self.view = view
+        self.per_chip = per_chip
+        self.stake = per_chip * float(self.rules["stacks"].min())
+        self.schema = records.record_schema()
+        self.checks = records.record_checks(self.rules)
+
+    def audit(self, played: pa.Table, /) -> Arrays:
+        return records.audit(self.rules, played)
+
+    def same_rules(self, other: Game) -> bool:
+        # Bet sets may differ: the engine takes any legal raise, and nets read real amounts.
+        return (
+            isinstance(other, Poker)
+            and self.name == other.name
+            and all((self.rules[key] == other.rules[key]).all() for key in ("blinds", "stacks"))
+        )
+
+    def baseline(self, name: str) -> PokerPolicy:
+        if name not in BASELINES:
+            raise InputError(f'{self.name} has no baseline "{name}". {suggest(name, BASELINES)}')
+        return Scripted(self.rules, BASELINES[name])
+
+    def duplicate_tables(self, players: list[Any], pairs: int, seed: int) -> Tables:
+        """Tables 2i and 2i + 1 hold the same deal. `players` are the rules of their menus."""
+        deals = cards.deal(self.rules, pairs, seed).repeat(2, axis=0)
+        return Tables(self.rules, deals, max(map(longest_hand, players)))
+
+    def duel(self, first: PokerPolicy, second: PokerPolicy, pairs: int, seed: int) -> Array:
+        tables = self.duplicate_tables([first.rules, second.rules], pairs, seed)
+        # The two tables of a pair share their dice too, so equal play cancels exactly.
+        dice = np.random.default_rng(seed).random((pairs, tables.histories.shape[1]))
+        while len(live := tables.live()):
+            first_to_act = tables.seats[live] == live % 2
+            for policy, rows in ((first, live[first_to_act]), (second, live[~first_to_act])):
+                if len(rows):
+                    holes = tables.holes(rows, tables.seats[rows])
+                    weights = policy.probabilities(tables.histories[rows], holes, tables.boards(rows))
+                    actions = sample_rows(weights, dice[rows // 2, tables.state["steps"][rows]])
+                    tables.play(rows, tables.menus(rows, policy.rules)[np.arange(len(rows)), actions])
+        chips = tables.payoffs()
+        return self.per_chip * (chips[0::2] - chips[1::2]) / 2
+
+    def ask(self, policy: PokerPolicy, position: str) -> dict[str, float]:
+        spot = self.notation.read(position)
+        tables = engine.replay(self.rules, spot.histories)
+        menu = engine.menus_at(policy.rules, tables, np.arange(1))[0]
+        weights = policy.probabilities(*spot)[0].astype(np.float64)
+        return {
+            self.notation.move_name(move): weight
+            for move, weight in zip(menu.tolist(), (weights / weights.sum()).tolist(), strict=True)
+            if move != engine.NO_MOVE
+        }
+
+
+def require_poker(game: Game, who: str) -> Poker:
+    if not isinstance(game, Poker):
+        raise InputError(f"{who} is for the poker games, and {game.name} is not one.")
+    return game

@@ -1,0 +1,86 @@
+"""How poker policies are called, and the scripted ones."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.games.poker import cards, engine
+from sparring.games.poker.rules import Rules
+from sparring.interfaces import Array
+
+
+class Ranges(NamedTuple):
+    """A policy's play with every holding, on some boards.
+
+    Holdings that the policy cannot tell apart form a group: `group_of` [boards, holes].
+    `query(histories [q, moves], board_of [q])` gives `probabilities` [rows, actions] and
+    `starts` [q]; in query q, a holding plays by row `starts[q] + group_of[board_of[q], hole]`.
+    """
+
+    group_of: Array
+    query: Callable[[Array, Array], tuple[Array, Array]]
+
+
+class PokerPolicy(ABC):
+    """Chooses from the menu of its own `rules`, and is shown no cards but its own."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+
+    @abstractmethod
+    def probabilities(self, histories: Array, holes: Array, boards: Array) -> Array:
+        """[n, actions] for the seat to act after `histories`, with `holes` on `boards`."""
+
+    def legal(self, histories: Array) -> Array:
+        tables = engine.replay(self.rules, histories)
+        return engine.menus_at(self.rules, tables, np.arange(len(tables))) != engine.NO_MOVE
+
+    def ranges(self, boards: Array) -> Ranges:
+        holes = cards.all_holes(self.rules)
+        count = len(holes)
+
+        def query(histories: Array, board_of: Array) -> tuple[Array, Array]:
+            probabilities = self.probabilities(
+                histories.repeat(count, axis=0),
+                np.tile(holes, (len(histories), 1)),
+                boards[board_of].repeat(count, axis=0),
+            )
+            return probabilities, count * np.arange(len(histories))
+
+        return Ranges(np.tile(np.arange(count), (len(boards), 1)), query)
+
+
+class Scripted(PokerPolicy):
+    """Ignores its cards. `weigh` turns legal masks [n, actions] into weights."""
+
+    def __init__(self, rules: Rules, weigh: Callable[[Array], Array]) -> None:
+        super().__init__(rules)
+        self._weigh = weigh
+
+    def probabilities(self, histories: Array, holes: Array, boards: Array) -> Array:
+        return self._play(histories)
+
+    def ranges(self, boards: Array) -> Ranges:
+        one_group = np.zeros((len(boards), len(cards.all_holes(self.rules))), np.int64)
+        return Ranges(one_group, lambda moves, _: (self._play(moves), np.arange(len(moves))))
+
+    def _play(self, histories: Array) -> Array:
+        weights = self._weigh(self.legal(histories)).astype(np.float32)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _first_legal(legal: Array, begin: int) -> Array:
+    """The first legal action from `begin` on, or else the call."""
+    offered = legal[:, begin:]
+    action = np.where(offered.any(axis=1), begin + offered.argmax(axis=1), engine.CALL_ACTION)
+    return np.arange(legal.shape[1]) == action[:, None]
+
+
+BASELINES: dict[str, Callable[[Array], Array]] = {
+    "uniform": lambda legal: legal,
+    "always-call": lambda legal: _first_legal(legal, engine.CALL_ACTION),
+    "always-raise": lambda legal: _first_legal(legal, engine.FIRST_RAISE),
+    "always-fold": lambda legal: _first_legal(legal, engine.FOLD_ACTION),
+}

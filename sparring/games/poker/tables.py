@@ -1,0 +1,49 @@
+"""Many hands in play at once."""
+
+import numpy as np
+
+from sparring.errors import SparringError
+from sparring.games.poker import cards, engine
+from sparring.games.poker.rules import Rules, longest_hand
+from sparring.interfaces import Array
+
+
+class Tables:
+    """One hand for each of `deals`. Methods take `rows`, the tables that they concern."""
+
+    def __init__(self, rules: Rules, deals: Array, max_steps: int | None = None) -> None:
+        self.rules = rules
+        self.deals = deals
+        self.histories = np.zeros((len(deals), max_steps or longest_hand(rules)), np.int32)
+        self.state = engine.replay(rules, self.histories)
+        self.seats, self.streets = self.state["seat"], self.state["street"]
+
+    def live(self) -> Array:
+        return np.flatnonzero(self.seats != engine.NOBODY)
+
+    def menus(self, rows: Array, rules: Rules | None = None) -> Array:
+        """The moves on offer [rows, actions], from the bet set of `rules` if that is given."""
+        return engine.menus_at(self.rules if rules is None else rules, self.state, rows)
+
+    def play(self, rows: Array, moves: Array) -> None:
+        """Accepts any legal move, on the menu or not."""
+        moves = moves.astype(np.int32, copy=False)
+        refused = engine.play_at(self.rules, self.state, self.histories, rows, moves)
+        if refused >= 0:
+            history = np.trim_zeros(self.histories[rows[refused]]).tolist()
+            raise SparringError(f"Move {moves[refused]} is illegal after {history}.")
+
+    def holes(self, rows: Array, seats: Array) -> Array:
+        size = self.rules["hole_cards"]
+        return self.deals[rows[:, None], size * seats[:, None] + np.arange(size)]
+
+    def boards(self, rows: Array) -> Array:
+        """The boards [rows, board cards], as far as they are face up."""
+        boards = self.deals[rows, 2 * self.rules["hole_cards"] :]
+        shown = self.rules["board_cards"][self.streets[rows]]
+        boards[np.arange(boards.shape[1]) >= shown[:, None]] = cards.HIDDEN
+        return boards
+
+    def payoffs(self) -> Array:
+        """Seat 0's net chips [tables], once every hand is over."""
+        return engine.payoffs(self.state, cards.showdowns(self.rules, self.deals))

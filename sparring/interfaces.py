@@ -1,0 +1,173 @@
+"""What plugs into the pipeline: a game, an algorithm (actor, learner, policy) and judges."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from sparring.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Arrays: TypeAlias = dict[str, Array]
+
+# The pipeline only hands policies from an algorithm to a game or a judge. How one is called
+# (ranges of cards, a search, routes) is for each family of games to say.
+Policy: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
+@dataclass(frozen=True)
+class Traits:
+    players: int
+    simultaneous: bool = False
+    hidden_information: bool = False
+    continuous_actions: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """A rule that holds when a column of `Game.audit` is within bounds, and so is not NaN."""
+
+    rule: str
+    column: str
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What actors play with, after the learner has taken in `tick` ticks."""
+
+    tick: int
+    arrays: Arrays
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Whole games, a row each, with the game's schema and the actor's own further columns."""
+
+    records: pa.Table
+    weights_tick: int
+    # Costly values that follow from the records. They spare the learner, and are not stored.
+    derived: Arrays = field(default_factory=dict)
+
+
+class Game(ABC):
+    Settings: ClassVar[type] = NoSettings
+    # Raised whenever play or observations change; models of another version are refused.
+    rules_version: ClassVar[int] = 1
+    traits: Traits
+    unit: str = "points a game"
+    # No game's result, in `unit`, is further from 0. None where there is no such bound.
+    stake: float | None = None
+    # Must include `steps`, the number of decisions in a game.
+    schema: pa.Schema
+    checks: Sequence[Check] = ()
+
+    def __init__(self, name: str, settings: Any) -> None:
+        self.name = name
+        self.settings = settings
+
+    @abstractmethod
+    def audit(self, records: pa.Table) -> Arrays:
+        """Replays records. Gives the columns [games] that `checks` name, and `fingerprint`,
+        an integer that is equal for equal games."""
+
+    def same_rules(self, other: Game) -> bool:
+        """Whether policies of the two games can play each other."""
+        return (self.name, self.settings) == (other.name, other.settings)
+
+    def baseline(self, name: str) -> Policy:
+        raise InputError(f"{self.name} has no scripted baselines.")
+
+    def duel(self, first: Policy, second: Policy, pairs: int, seed: int) -> Array:
+        """The mean result [pairs] of `first` over two games that differ only in the seats."""
+        raise InputError(f"{self.name} cannot be played head to head.")
+
+    def ask(self, policy: Policy, position: str) -> dict[str, float]:
+        """The probability of each legal action in a position written as text."""
+        raise InputError(f"{self.name} has no notation for positions.")
+
+
+class Actor(ABC):
+    @abstractmethod
+    def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
+        """Whole games of about `steps` decisions in all. Equal arguments give equal games, so
+        that a call to an actor that died can be repeated."""
+
+
+class Learner(ABC):
+    @abstractmethod
+    def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
+        """Learns from one tick's batches, in actor order, and gives its losses by name."""
+
+    @abstractmethod
+    def weights(self) -> Arrays:
+        """A copy of what actors need."""
+
+    @abstractmethod
+    def export(self) -> Arrays:
+        """What is served: the weights that `Algorithm.policy` takes."""
+
+    @abstractmethod
+    def adopt(self, exported: Arrays, tick: int) -> None:
+        """Starts a new learner from a version whose checkpoint is gone."""
+
+    @abstractmethod
+    def save(self) -> Arrays:
+        """The whole state: weights, optimisers, buffers and counters."""
+
+    @abstractmethod
+    def restore(self, state: Arrays) -> None: ...
+
+
+class Algorithm(ABC):
+    """Makes the three parts. Its constructor refuses a game that it cannot learn."""
+
+    Settings: ClassVar[type] = NoSettings
+
+    def __init__(self, game: Game, settings: Any) -> None:
+        self.game = game
+        self.settings = settings
+
+    def actor(self) -> Actor:
+        raise InputError("This learner only learns from stored records: set self_play.dataset.")
+
+    @abstractmethod
+    def learner(self, seed: int, device: str) -> Learner: ...
+
+    @abstractmethod
+    def policy(self, exported: Arrays, device: str) -> Policy: ...
+
+
+class Judge(ABC):
+    """Scores a policy. Two policies sampled with one seed meet the same luck."""
+
+    Settings: ClassVar[type] = NoSettings
+    higher_is_better: ClassVar[bool] = True
+    # An exact judge gives one sample, with no error.
+    exact: ClassVar[bool] = False
+    games_per_sample: ClassVar[int] = 1
+    # Samples in one call. It is fixed so that results do not depend on the number of actors.
+    chunk: ClassVar[int] = 1024
+    # Shown beside the score.
+    caveat: ClassVar[str] = ""
+
+    def __init__(self, game: Game, settings: Any) -> None:
+        self.game = game
+        self.settings = settings
+
+    @abstractmethod
+    def sample(self, policy: Policy, count: int, seed: int) -> Array:
+        """Independent scores [count], in the game's unit."""

@@ -1,0 +1,1 @@
+"""A folder for each algorithm, with the same file names."""

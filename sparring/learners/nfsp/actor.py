@@ -1,0 +1,117 @@
+"""Self-play: each seat plays a hand by the average policy or by the best response."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.arrays import distinct_rows, masked_softmax, sample_rows
+from sparring.games.poker import cards, engine
+from sparring.games.poker.betting_features import betting_features
+from sparring.games.poker.game import Poker
+from sparring.games.poker.records import write_records
+from sparring.games.poker.tables import Tables
+from sparring.interfaces import Actor, Array, Batch, Weights
+from sparring.learners.nfsp import values
+from sparring.learners.nfsp.experience import AVERAGE, EXPLORING, RESPONSE, expected_payoffs
+from sparring.learners.nfsp.nets import Net, make_nets
+from sparring.learners.nfsp.settings import NfspSettings
+from sparring.learners.state import share_storage
+from sparring.records import list_column
+
+
+class NfspActor(Actor):
+    def __init__(self, game: Poker, settings: NfspSettings) -> None:
+        self._game, self._settings = game, settings
+        self._average = make_nets(game, settings.net, False, "cpu")
+        self._q = make_nets(game, settings.net, True, "cpu")
+        self._parameters = share_storage([*self._average, *self._q])
+
+    @torch.inference_mode()
+    def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
+        self._parameters[:] = weights.arrays["parameters"]
+        count = max(1, round(steps / float(weights.arrays["steps_per_hand"][0])))
+        rng, rules = np.random.default_rng(seed), self._game.rules
+        tables = Tables(rules, cards.deal(rules, count, seed))
+        responds = rng.random((count, 2)) < self._settings.anticipatory
+        epsilon = self._settings.epsilon.at(weights.tick)
+
+        policies = np.zeros((*tables.histories.shape, rules["actions"]), np.float32)
+        modes = np.zeros(tables.histories.shape, np.int8)
+        codes = _CardCodes(self._game, tables)
+        memories: dict[Net, tuple[Tensor, ...]] = dict.fromkeys([*self._average, *self._q], ())
+        nodes = np.zeros(count, np.int64)
+        step = 0
+        while len(live := tables.live()):
+            histories = tables.histories[live, :step]
+            first, node_of = distinct_rows(histories)
+            features = betting_features(rules, histories[first], not self._settings.net.recurrent_units)
+            parents, nodes[live] = nodes[live[first]], node_of
+            memories = {net: net.advance(features, past, parents) for net, past in memories.items()}
+
+            menus, responding = tables.menus(live), responds[live, tables.seats[live]]
+            policy = self._policy(tables, live, menus, responding, memories, node_of, codes.at(live))
+            legal = menus != engine.NO_MOVE
+            random = legal / legal.sum(axis=1, keepdims=True, dtype=np.float32)
+            exploring = responding & (rng.random(len(live)) < epsilon)
+            actions = sample_rows(np.where(exploring[:, None], random, policy), rng.random(len(live)))
+
+            policies[live, step] = policy + epsilon * responding[:, None] * (random - policy)
+            modes[live, step] = np.where(exploring, EXPLORING, np.where(responding, RESPONSE, AVERAGE))
+            tables.play(live, menus[np.arange(len(live)), actions])
+            step += 1
+
+        played = list_column(modes[tables.histories != engine.NO_MOVE], tables.state["steps"])
+        records = write_records(tables, policies).append_column("modes", [played])
+        samples = self._settings.q.all_in_samples
+        payoffs = expected_payoffs(rules, tables.deals, tables.state, samples, seed + 1)
+        return Batch(records, weights.tick, {"codes": codes.known, "payoffs": payoffs})
+
+    def _policy(
+        self,
+        tables: Tables,
+        live: Array,
+        menus: Array,
+        responding: Array,
+        memories: dict[Net, tuple[Tensor, ...]],
+        node_of: Array,
+        codes: Array,
+    ) -> Array:
+        """Probabilities [live, actions], each from the net whose turn it is."""
+        policy = np.empty(menus.shape, np.float32)
+        net_of = responding * len(self._q) + tables.seats[live] % len(self._q)
+        for index, (net, memory) in enumerate(memories.items()):
+            rows = np.flatnonzero(net_of == index)
+            if not len(rows):
+                continue
+            first, cards_of = distinct_rows(codes[rows])
+            held = net.read_cards(self._game.view.features(codes[rows[first]]))
+            first, inverse = distinct_rows(np.int32(np.column_stack([node_of[rows], cards_of])))
+            asked = rows[first]
+            outputs = net.decide(net.summarise(memory[0]), held, node_of[asked], cards_of[first])
+            if net in self._average:
+                answers = masked_softmax(outputs.numpy(), menus[asked] != engine.NO_MOVE)
+            else:
+                state = tables.state.take(live[asked])
+                stakes = values.stakes_at(tables.rules, self._settings.q, state, menus[asked])
+                chips = values.chip_values(outputs, stakes, self._settings.q.dueling)
+                answers = values.best_response(chips, stakes, self._settings)
+            policy[rows] = answers[inverse]
+        return policy
+
+
+class _CardCodes:
+    """Both seats' card codes [tables, streets, seats, width], made once as a street is reached."""
+
+    def __init__(self, game: Poker, tables: Tables) -> None:
+        self._view, self._tables = game.view, tables
+        count, size = len(tables.deals), game.rules["hole_cards"]
+        self._holes = tables.deals[:, : 2 * size].reshape(count, 2, size)
+        self._street = np.full(count, -1)
+        self.known = np.zeros((count, game.rules["streets"], 2, game.view.code_width), np.uint8)
+
+    def at(self, live: Array) -> Array:
+        streets = self._tables.streets
+        if len(new := live[streets[live] != self._street[live]]):
+            codes = self._view.codes(self._holes[new], self._tables.boards(new))
+            self.known[new, streets[new]], self._street[new] = codes, streets[new]
+        return self.known[live, streets[live], self._tables.seats[live]]

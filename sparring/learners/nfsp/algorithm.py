@@ -1,0 +1,38 @@
+"""NFSP's three parts. Torch is imported only when one is made, so a bad recipe fails fast."""
+
+from sparring.errors import InputError
+from sparring.games.poker.game import require_poker
+from sparring.games.poker.policy import PokerPolicy
+from sparring.interfaces import Actor, Algorithm, Arrays, Game, Learner
+from sparring.learners.nfsp.settings import NfspSettings
+
+
+class Nfsp(Algorithm):
+    Settings = NfspSettings
+    settings: NfspSettings
+
+    def __init__(self, game: Game, settings: NfspSettings) -> None:
+        super().__init__(game, settings)
+        self._poker = require_poker(game, "NFSP")
+        actions = int(self._poker.rules["actions"])
+        if not settings.net.joint_layers:
+            raise InputError("learner.net.joint_layers needs at least one layer.")
+        if len(settings.prior) not in (0, actions):
+            raise InputError(
+                f"learner.prior needs {actions} weights (fold, call, then each raise), or none."
+            )
+
+    def actor(self) -> Actor:
+        from sparring.learners.nfsp.actor import NfspActor
+
+        return NfspActor(self._poker, self.settings)
+
+    def learner(self, seed: int, device: str) -> Learner:
+        from sparring.learners.nfsp.learner import NfspLearner
+
+        return NfspLearner(self._poker, self.settings, seed, device)
+
+    def policy(self, exported: Arrays, device: str) -> PokerPolicy:
+        from sparring.learners.nfsp.policy import AveragePolicy
+
+        return AveragePolicy(self._poker, self.settings.net, exported, device)

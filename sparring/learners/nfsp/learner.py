@@ -1,0 +1,176 @@
+"""The learner: a Q net on a circular buffer, and an average net on a reservoir."""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.games.poker.engine import NO_MOVE
+from sparring.games.poker.game import Poker
+from sparring.interfaces import Array, Arrays, Batch, Learner
+from sparring.learners import state
+from sparring.learners.buffers import CircularBuffer, Reservoir
+from sparring.learners.nfsp import experience, values
+from sparring.learners.nfsp.experience import Transitions
+from sparring.learners.nfsp.inputs import encode_views
+from sparring.learners.nfsp.nets import Net, make_nets
+from sparring.learners.nfsp.settings import FitSettings, NfspSettings
+
+
+class _Fit:
+    """A net with its optimiser and its buffer."""
+
+    def __init__(self, net: Net, settings: FitSettings, buffer: CircularBuffer | Reservoir) -> None:
+        self.net, self.settings, self.buffer = net, settings, buffer
+        self._parameters = list(net.parameters())
+        kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.SGD
+        self._optimizer = kind(self._parameters, lr=settings.rate, fused=True)
+        self.updates = 0
+
+    def descend(self, loss: Tensor) -> float:
+        slowing = math.sqrt(1 + self.settings.rate_decay * self.updates)
+        self._optimizer.param_groups[0]["lr"] = self.settings.rate / slowing
+        self._optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        if self.settings.max_gradient_norm:
+            limit = self.settings.max_gradient_norm
+            torch.nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True)
+        self._optimizer.step()
+        self.updates += 1
+        return loss.item()
+
+    def save(self) -> Arrays:
+        return (
+            state.nest("net", state.module_arrays(self.net))
+            | state.nest("optimizer", state.optimizer_arrays(self._optimizer))
+            | state.nest("buffer", self.buffer.save())
+            | {"updates": np.array([self.updates])}
+        )
+
+    def restore(self, saved: Arrays) -> None:
+        state.load_module(self.net, state.unnest("net", saved))
+        state.load_optimizer(self._optimizer, state.unnest("optimizer", saved))
+        self.buffer.restore(state.unnest("buffer", saved))
+        self.updates = int(saved["updates"][0])
+
+
+class _Seat:
+    """All that learns for one seat, or for both where they share."""
+
+    def __init__(self, game: Poker, settings: NfspSettings, q: Net, average: Net) -> None:
+        self._game, self._settings = game, settings
+        self._recurrent = settings.net.recurrent_units > 0
+        self._width = experience.view_width(game)
+        self.replay = CircularBuffer(settings.q.buffer, experience.transition_width(game))
+        kept = settings.average
+        self.reservoir = Reservoir(kept.buffer, self._width + 1, kept.min_insert)
+        self.q = _Fit(q, settings.q, self.replay)
+        self.average = _Fit(average, settings.average, self.reservoir)
+        self.target = copy.deepcopy(q)
+
+    def remember(self, transitions: Array, modes: Array, rng: np.random.Generator) -> None:
+        self.replay.add(transitions)
+        teaches = modes == experience.RESPONSE
+        if self._settings.average.learn_exploration:
+            teaches |= modes == experience.EXPLORING
+        self.reservoir.add(transitions[teaches, : self._width + 1], rng)
+
+    def update_q(self, rng: np.random.Generator) -> float:
+        settings, net = self._settings.q, self.q.net
+        batch = Transitions.unpack(self.replay.sample(settings.batch, rng))
+        inputs, row_of = encode_views(self._game, batch.views, self._recurrent)
+        stakes = values.stakes_at(self._game.rules, settings, inputs.tables, inputs.menus)
+        taken = row_of * stakes.unit.shape[1] + batch.actions
+        targets = (self.returns(batch) - stakes.offset.take(row_of)) / stakes.unit.take(taken)
+        estimates = values.action_values(net(inputs), stakes.legal, settings.dueling)
+        estimates = estimates.reshape(-1).index_select(0, net.tensor(taken))
+        loss = self.q.descend(torch.nn.functional.mse_loss(estimates, net.tensor(targets)))
+        if self.q.updates % settings.target_every == 0:
+            self.target.load_state_dict(net.state_dict())
+        return loss
+
+    @torch.no_grad()
+    def returns(self, batch: Transitions) -> Array:
+        """One-step targets [n] in chips: the payoff, or the value of the seat's next decision."""
+        settings, returns = self._settings.q, batch.payoffs.copy()
+        if batch.continues.any():
+            views = batch.next_views[batch.continues]
+            inputs, row_of = encode_views(self._game, views, self._recurrent)
+            stakes = values.stakes_at(self._game.rules, settings, inputs.tables, inputs.menus)
+            chips = choosing = values.chip_values(self.target(inputs), stakes, settings.dueling)
+            if settings.double:
+                choosing = values.chip_values(self.q.net(inputs), stakes, settings.dueling)
+            response = values.best_response(choosing, stakes, self._settings)
+            returns[batch.continues] = (response * chips).sum(axis=1)[row_of]
+        return returns
+
+    def update_average(self, rng: np.random.Generator) -> float:
+        net = self.average.net
+        lessons = self.reservoir.sample(self._settings.average.batch, rng)
+        inputs, row_of = encode_views(self._game, lessons[:, :-1], self._recurrent)
+        taken = row_of * inputs.menus.shape[1] + lessons[:, -1]
+        shares = np.float32(np.bincount(taken, minlength=inputs.menus.size) / len(lessons))
+        logits = net(inputs).masked_fill(net.tensor(inputs.menus == NO_MOVE), -1e9)
+        return self.average.descend(-logits.log_softmax(dim=1).ravel().dot(net.tensor(shares)))
+
+
+class NfspLearner(Learner):
+    def __init__(self, game: Poker, settings: NfspSettings, seed: int, device: str) -> None:
+        self._game, self._settings = game, settings
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self._q = make_nets(game, settings.net, True, device)
+            self._average = make_nets(game, settings.net, False, device)
+        self.seats = [_Seat(game, settings, *nets) for nets in zip(self._q, self._average, strict=True)]
+        # Actors play whole hands, and size their batches by the last tick's mean length.
+        self._steps_per_hand = 4.0
+
+    def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
+        rng = np.random.default_rng(seed)
+        parts = [experience.read_experience(self._game, self._settings, b, seed) for b in batches]
+        transitions, seats, modes = map(np.concatenate, zip(*parts, strict=True))
+        hands = sum(batch.records.num_rows for batch in batches)
+        self._steps_per_hand = max(1.0, len(seats) / max(hands, 1))
+        losses: dict[str, list[float]] = {"q_loss": [], "average_loss": []}
+        for index, seat in enumerate(self.seats):
+            own = slice(None) if len(self.seats) == 1 else seats == index
+            seat.remember(transitions[own], modes[own], rng)
+            if len(seat.replay):
+                updates = range(self._settings.q.updates_per_tick)
+                losses["q_loss"] += [seat.update_q(rng) for _ in updates]
+            if len(seat.reservoir):
+                updates = range(self._settings.average.updates_per_tick)
+                losses["average_loss"] += [seat.update_average(rng) for _ in updates]
+        return {name: sum(found) / len(found) for name, found in losses.items() if found}
+
+    def weights(self) -> Arrays:
+        return {
+            "parameters": state.flat_parameters([*self._average, *self._q]),
+            "steps_per_hand": np.array([self._steps_per_hand]),
+        }
+
+    def export(self) -> Arrays:
+        return state.module_arrays(torch.nn.ModuleList(self._average))
+
+    def adopt(self, exported: Arrays, tick: int) -> None:
+        state.load_module(torch.nn.ModuleList(self._average), exported)
+        for seat in self.seats:
+            seat.average.updates = tick * self._settings.average.updates_per_tick
+
+    def save(self) -> Arrays:
+        saved = {"steps_per_hand": np.array([self._steps_per_hand])}
+        for index, seat in enumerate(self.seats):
+            saved |= state.nest(f"{index}/q", seat.q.save())
+            saved |= state.nest(f"{index}/average", seat.average.save())
+            saved |= state.nest(f"{index}/target", state.module_arrays(seat.target))
+        return saved
+
+    def restore(self, saved: Arrays, /) -> None:
+        self._steps_per_hand = float(saved["steps_per_hand"][0])
+        for index, seat in enumerate(self.seats):
+            seat.q.restore(state.unnest(f"{index}/q", saved))
+            seat.average.restore(state.unnest(f"{index}/average", saved))
+            state.load_module(seat.target, state.unnest(f"{index}/target", saved))

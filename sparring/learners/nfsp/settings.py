@@ -1,0 +1,88 @@
+"""NFSP's settings. Sizes are totals over actors, and for each net where seats do not share."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sparring.settings import setting
+
+MAX_UNITS = 4096
+MAX_BUFFER = 200_000_000
+
+
+@dataclass(frozen=True)
+class NetSettings:
+    shared_seats: bool = setting(True, "Both seats use the same nets and buffers", fixed=True)
+    betting_layers: tuple[int, ...] = setting(
+        (), "Layers that read the betting", low=1, high=MAX_UNITS, fixed=True
+    )
+    recurrent_units: int = setting(
+        0, "An LSTM over the moves; 0 is feed-forward", low=0, high=MAX_UNITS, fixed=True
+    )
+    card_layers: tuple[int, ...] = setting(
+        (), "Layers that read the cards", low=1, high=MAX_UNITS, fixed=True
+    )
+    joint_layers: tuple[int, ...] = setting(
+        (128, 128), "Layers after betting and cards are joined", low=1, high=MAX_UNITS, fixed=True
+    )
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    buffer: int = setting(100_000, "Rows kept", low=1, high=MAX_BUFFER, fixed=True)
+    batch: int = setting(2048, "Rows in an update", low=1, high=1_000_000)
+    updates_per_tick: int = setting(1, "Updates after each tick's games", low=1, high=10_000)
+    optimizer: Literal["adam", "sgd"] = setting("adam", "adam or sgd", fixed=True)
+    rate: float = setting(0.003, "The learning rate at the start", low=0)
+    rate_decay: float = setting(0.0, "The rate is divided by sqrt(1 + this * updates)", low=0)
+    max_gradient_norm: float = setting(10.0, "Gradients are clipped to this; 0 is off", low=0)
+
+
+@dataclass(frozen=True)
+class QSettings(FitSettings):
+    target_every: int = setting(10, "Updates between copies to the target net", low=1)
+    double: bool = setting(True, "The online net picks the next action")
+    dueling: bool = setting(True, "A state value plus centred advantages", fixed=True)
+    scale: Literal["stack", "pot"] = setting(
+        "stack", "Values count in fifths of the stack, or relative to the pot", fixed=True
+    )
+    all_in_samples: int = setting(
+        0, "Run-outs that score an early all-in; 0 takes the dealt board", low=0, high=10_000
+    )
+
+
+@dataclass(frozen=True)
+class AverageSettings(FitSettings):
+    buffer: int = setting(2_000_000, "Rows kept", low=1, high=MAX_BUFFER, fixed=True)
+    min_insert: float = setting(
+        0.0, "Least chance that a new row is kept; above 0, old play fades", low=0, high=1
+    )
+    learn_exploration: bool = setting(True, "Exploring moves enter the reservoir too")
+
+
+@dataclass(frozen=True)
+class EpsilonSettings:
+    start: float = setting(0.06, "Chance of a random move at tick 0", low=0, high=1)
+    end: float = setting(0.0, "The chance that it falls towards", low=0, high=1)
+    decay: float = setting(0.01, "end + (start - end) / (1 + decay * tick ^ exponent)", low=0)
+    exponent: float = setting(0.5, "See decay", low=0, high=10)
+
+    def at(self, tick: int) -> float:
+        return float(self.end + (self.start - self.end) / (1 + self.decay * tick**self.exponent))
+
+
+@dataclass(frozen=True)
+class NfspSettings:
+    anticipatory: float = setting(
+        0.1, "Chance that a seat plays a hand by its best response", low=0.001, high=1
+    )
+    temperature: float = setting(
+        0.0, "Softens the best response, as a share of the pot; 0 is greedy", low=0, high=100
+    )
+    prior: tuple[float, ...] = setting(
+        (), "Weights of the actions in a softened best response; equal if empty", low=1e-9
+    )
+    pot_power: float = setting(1.0, "x")
+    net: NetSettings = NetSettings()
+    q: QSettings = QSettings()
+    average: AverageSettings = AverageSettings()
+    epsilon: EpsilonSettings = EpsilonSettings()

@@ -1,0 +1,46 @@
+"""Finds games, learners and judges by name, importing only the one asked for."""
+
+import importlib
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.interfaces import Algorithm, Game, Judge
+from sparring.settings import suggest
+
+GAMES = {
+    "kuhn": "sparring.games.poker.variants:Kuhn",
+    "leduc": "sparring.games.poker.variants:Leduc",
+    "holdem": "sparring.games.poker.variants:Holdem",
+}
+LEARNERS = {"nfsp": "sparring.learners.nfsp.algorithm:Nfsp"}
+JUDGES = {
+    "exploitability": "sparring.judges.exploitability:Exploitability",
+    "lbr": "sparring.judges.lbr:Lbr",
+    "lbr-preflop": "sparring.judges.lbr:LbrFromTheStart",
+    "match": "sparring.judges.match:Match",
+}
+
+
+def find_game(name: str) -> type[Game]:
+    return _find("game", name, GAMES, Game)
+
+
+def find_learner(name: str) -> type[Algorithm]:
+    return _find("learner", name, LEARNERS, Algorithm)
+
+
+def find_judge(name: str) -> type[Judge]:
+    return _find("judge", name, JUDGES, Judge)
+
+
+def _find(kind: str, name: str, built_in: dict[str, str], base: type) -> type[Any]:
+    module, _, attribute = built_in.get(name, name).partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), attribute)):
+        raise InputError(f'There is no {kind} "{name}". {suggest(name, built_in)}')
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f'The {kind} "{name}" cannot be imported: {error}.') from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f'"{name}" is not a subclass of {base.__name__}.')
+    return found

@@ -1,0 +1,1 @@
+"""Recipes: a game, a learner, judges and their settings, as TOML."""

@@ -1,0 +1,1 @@
+"""One Prefect task a file, and the Ray workers that the tasks drive."""
