@@ -1,1 +1,3 @@
 """Prefect flows. They name no game and no algorithm."""
+
+import sparring.infra  # noqa: F401

@@ -1,1 +1,9 @@
-"""Where things live, and the local services that a command starts."""
+"""Where things live, and the local services that a command starts.
+
+Importing this package sets the switches that keep dependencies quiet. Every package that imports
+one of those dependencies imports this first.
+"""
+
+from sparring.infra.switches import set_defaults
+
+set_defaults()

@@ -1,1 +1,3 @@
 """Versions, stages and checkpoints."""
+
+import sparring.infra  # noqa: F401

@@ -60,7 +60,9 @@ def from_parquet(data: bytes, name: str) -> pa.Table:
         raise SparringError(f"The records in {name} are damaged: {error}") from error
     found = (records.schema.metadata or {}).get(_FORMAT_KEY, b"none").decode()
     if found != str(RECORDS_FORMAT):
-        raise SparringError(f"{name} has records format {found}; this Sparring reads {RECORDS_FORMAT}.")
+        raise SparringError(
+            f"{name} has records format {found}; this Sparring reads {RECORDS_FORMAT}."
+        )
     return records
 
 

@@ -156,7 +156,13 @@ class LbrHands:
             board_of = self._board_of[asked]
             probabilities, starts = self._ranges.query(histories, board_of)
             folding, called = _meet_raise(
-                self._belief, self._results, asked, probabilities, starts, self._ranges.group_of, board_of
+                self._belief,
+                self._results,
+                asked,
+                probabilities,
+                starts,
+                self._ranges.group_of,
+                board_of,
             )
             utility[index, action] = folding * bet[index] + called * np.minimum(amounts, stack)
         return menus[np.arange(len(rows)), utility.argmax(axis=1)]

@@ -28,10 +28,11 @@ def betting_features(rules: Rules, histories: Array, flat: bool) -> Array:
     """Features [n, width] of the decisions that follow `histories` [n, moves]."""
     width = FRAME_WIDTH + (rules.streets * _STREET_WIDTH if flat else 0)
     features = np.zeros((len(histories), width), np.float32)
-    table = np.empty(1, TABLE)[0]
+    scratch = np.empty(1, TABLE)
     stack, blind = min(rules.stacks[0], rules.stacks[1]), rules.blinds[1]
     per_depth = np.float32(1 / math.log(max(stack / blind, 2)))
     for row in range(len(histories)):
+        table = scratch[0]
         start(rules, table)
         growth = np.float32(0)
         for step in range(histories.shape[1]):

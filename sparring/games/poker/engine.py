@@ -16,6 +16,7 @@ NO_MOVE, FOLD, CALL = 0, -1, -2
 FOLD_ACTION, CALL_ACTION, FIRST_RAISE = 0, 1, 2
 NOBODY = -1
 
+# In a kernel, a table does not keep its array alive: take it from the array inside the loop.
 Table: TypeAlias = Any
 TABLE = np.dtype(
     [

@@ -64,9 +64,13 @@ class Poker(Game):
             for policy, rows in ((first, live[first_to_act]), (second, live[~first_to_act])):
                 if len(rows):
                     holes = tables.holes(rows, tables.seats[rows])
-                    weights = policy.probabilities(tables.histories[rows], holes, tables.boards(rows))
+                    weights = policy.probabilities(
+                        tables.histories[rows], holes, tables.boards(rows)
+                    )
                     actions = sample_rows(weights, dice[rows // 2, tables.state["steps"][rows]])
-                    tables.play(rows, tables.menus(rows, policy.rules)[np.arange(len(rows)), actions])
+                    tables.play(
+                        rows, tables.menus(rows, policy.rules)[np.arange(len(rows)), actions]
+                    )
         chips = tables.payoffs()
         return self.per_chip * (chips[0::2] - chips[1::2]) / 2
 

@@ -103,9 +103,10 @@ def _audit_policies(
 ) -> tuple[Array, Array]:
     """For each hand, its policy sum furthest from 1, and the weight that is illegal or negative."""
     sums, stray = np.ones(len(histories)), np.zeros(len(histories))
-    table = np.empty(1, engine.TABLE)[0]
+    scratch = np.empty(1, engine.TABLE)
     menu = np.empty((1, rules.actions), np.int32)
     for row in range(len(histories)):
+        table = scratch[0]
         engine.start(rules, table)
         place = offsets[row]
         for move in histories[row]:

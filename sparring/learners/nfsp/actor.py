@@ -44,19 +44,27 @@ class NfspActor(Actor):
         while len(live := tables.live()):
             histories = tables.histories[live, :step]
             first, node_of = distinct_rows(histories)
-            features = betting_features(rules, histories[first], not self._settings.net.recurrent_units)
+            features = betting_features(
+                rules, histories[first], not self._settings.net.recurrent_units
+            )
             parents, nodes[live] = nodes[live[first]], node_of
             memories = {net: net.advance(features, past, parents) for net, past in memories.items()}
 
             menus, responding = tables.menus(live), responds[live, tables.seats[live]]
-            policy = self._policy(tables, live, menus, responding, memories, node_of, codes.at(live))
+            policy = self._policy(
+                tables, live, menus, responding, memories, node_of, codes.at(live)
+            )
             legal = menus != engine.NO_MOVE
             random = legal / legal.sum(axis=1, keepdims=True, dtype=np.float32)
             exploring = responding & (rng.random(len(live)) < epsilon)
-            actions = sample_rows(np.where(exploring[:, None], random, policy), rng.random(len(live)))
+            actions = sample_rows(
+                np.where(exploring[:, None], random, policy), rng.random(len(live))
+            )
 
             policies[live, step] = policy + epsilon * responding[:, None] * (random - policy)
-            modes[live, step] = np.where(exploring, EXPLORING, np.where(responding, RESPONSE, AVERAGE))
+            modes[live, step] = np.where(
+                exploring, EXPLORING, np.where(responding, RESPONSE, AVERAGE)
+            )
             tables.play(live, menus[np.arange(len(live)), actions])
             step += 1
 
@@ -92,8 +100,8 @@ class NfspActor(Actor):
                 answers = masked_softmax(outputs.numpy(), menus[asked] != engine.NO_MOVE)
             else:
                 state = tables.state.take(live[asked])
-                stakes = values.stakes_at(tables.rules, self._settings.q, state, menus[asked])
-                chips = values.chip_values(outputs, stakes, self._settings.q.dueling)
+                stakes = values.stakes_at(tables.rules, self._settings, state, menus[asked])
+                chips = values.chip_values(outputs, stakes, self._settings.q)
                 answers = values.best_response(chips, stakes, self._settings)
             policy[rows] = answers[inverse]
         return policy

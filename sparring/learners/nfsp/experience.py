@@ -89,11 +89,12 @@ def _transitions(
     total = np.count_nonzero(histories)
     rows = np.zeros((total, 2 * width + 6), np.uint8)
     seats, row_modes = np.empty(total, np.int8), np.empty(total, np.int8)
-    table = np.empty(1, engine.TABLE)[0]
+    scratch = np.empty(1, engine.TABLE)
     menu = np.empty((1, rules.actions), np.int32)
     latest = np.empty(2, np.int64)
     code_width, row = codes.shape[3], 0
     for hand in range(len(histories)):
+        table = scratch[0]
         engine.start(rules, table)
         latest[:] = -1
         for step in range(histories.shape[1]):

@@ -49,7 +49,9 @@ def encode_betting(rules: Rules, histories: Array, recurrent: bool) -> Betting:
     return Betting(levels, nodes)
 
 
-def encode(game: Poker, histories: Array, history_of: Array, codes: Array, recurrent: bool) -> Inputs:
+def encode(
+    game: Poker, histories: Array, history_of: Array, codes: Array, recurrent: bool
+) -> Inputs:
     """Decisions [n] after `histories[history_of]`, with the card `codes` [n, code width]."""
     first, cards_of = distinct_rows(codes)
     tables = engine.replay(game.rules, histories)

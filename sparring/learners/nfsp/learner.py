@@ -82,12 +82,16 @@ class _Seat:
         settings, net = self._settings.q, self.q.net
         batch = Transitions.unpack(self.replay.sample(settings.batch, rng))
         inputs, row_of = encode_views(self._game, batch.views, self._recurrent)
-        stakes = values.stakes_at(self._game.rules, settings, inputs.tables, inputs.menus)
+        stakes = values.stakes_at(self._game.rules, self._settings, inputs.tables, inputs.menus)
         taken = row_of * stakes.unit.shape[1] + batch.actions
-        targets = (self.returns(batch) - stakes.offset.take(row_of)) / stakes.unit.take(taken)
+        units = stakes.unit.take(taken)
+        unknown = np.flatnonzero(units)
+        taken, gains = taken[unknown], self.returns(batch) - stakes.offset.take(row_of)
+        targets = net.tensor(gains[unknown] / units[unknown])
         estimates = values.action_values(net(inputs), stakes.legal, settings.dueling)
         estimates = estimates.reshape(-1).index_select(0, net.tensor(taken))
-        loss = self.q.descend(torch.nn.functional.mse_loss(estimates, net.tensor(targets)))
+        errors = estimates - targets
+        loss = self.q.descend(errors.dot(errors) / settings.batch)
         if self.q.updates % settings.target_every == 0:
             self.target.load_state_dict(net.state_dict())
         return loss
@@ -99,10 +103,10 @@ class _Seat:
         if batch.continues.any():
             views = batch.next_views[batch.continues]
             inputs, row_of = encode_views(self._game, views, self._recurrent)
-            stakes = values.stakes_at(self._game.rules, settings, inputs.tables, inputs.menus)
-            chips = choosing = values.chip_values(self.target(inputs), stakes, settings.dueling)
+            stakes = values.stakes_at(self._game.rules, self._settings, inputs.tables, inputs.menus)
+            chips = choosing = values.chip_values(self.target(inputs), stakes, settings)
             if settings.double:
-                choosing = values.chip_values(self.q.net(inputs), stakes, settings.dueling)
+                choosing = values.chip_values(self.q.net(inputs), stakes, settings)
             response = values.best_response(choosing, stakes, self._settings)
             returns[batch.continues] = (response * chips).sum(axis=1)[row_of]
         return returns
@@ -124,7 +128,9 @@ class NfspLearner(Learner):
             torch.default_generator.manual_seed(seed)
             self._q = make_nets(game, settings.net, True, device)
             self._average = make_nets(game, settings.net, False, device)
-        self.seats = [_Seat(game, settings, *nets) for nets in zip(self._q, self._average, strict=True)]
+        self.seats = [
+            _Seat(game, settings, *nets) for nets in zip(self._q, self._average, strict=True)
+        ]
         # Actors play whole hands, and size their batches by the last tick's mean length.
         self._steps_per_hand = 4.0
 

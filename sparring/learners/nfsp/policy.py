@@ -45,7 +45,9 @@ class AveragePolicy(PokerPolicy):
             first, history_of = distinct_rows(histories[asked])
             sizes = counts[board_of[asked]]
             cards_of = ragged_indices(starts[board_of[asked]], sizes)
-            answers = self._decide(histories[asked[first]], history_of.repeat(sizes), held, cards_of)
+            answers = self._decide(
+                histories[asked[first]], history_of.repeat(sizes), held, cards_of
+            )
             return answers, (np.cumsum(sizes) - sizes)[inverse]
 
         return Ranges(group_of, query)
@@ -59,7 +61,9 @@ class AveragePolicy(PokerPolicy):
         ]
 
     @torch.inference_mode()
-    def _decide(self, histories: Array, history_of: Array, held: list[Tensor], cards_of: Array) -> Array:
+    def _decide(
+        self, histories: Array, history_of: Array, held: list[Tensor], cards_of: Array
+    ) -> Array:
         betting = encode_betting(self.rules, histories, self._recurrent)
         net_of = engine.replay(self.rules, histories)["seat"] % len(self._nets)
         logits = np.empty((len(history_of), self.rules["actions"]), np.float32)

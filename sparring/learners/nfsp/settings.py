@@ -76,12 +76,12 @@ class NfspSettings:
         0.1, "Chance that a seat plays a hand by its best response", low=0.001, high=1
     )
     temperature: float = setting(
-        0.0, "Softens the best response, as a share of the pot; 0 is greedy", low=0, high=100
+        0.0, "Softens the best response, as a share of the first pot; 0 is greedy", low=0, high=100
     )
     prior: tuple[float, ...] = setting(
         (), "Weights of the actions in a softened best response; equal if empty", low=1e-9
     )
-    pot_power: float = setting(1.0, "x")
+    pot_power: float = setting(1.0, "The softening grows with the pot to this power", low=0, high=2)
     net: NetSettings = NetSettings()
     q: QSettings = QSettings()
     average: AverageSettings = AverageSettings()

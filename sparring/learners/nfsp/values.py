@@ -7,32 +7,38 @@ import torch
 from torch import Tensor
 
 from sparring.arrays import masked_softmax
-from sparring.games.poker.engine import NO_MOVE
+from sparring.games.poker.engine import FOLD_ACTION, NO_MOVE
 from sparring.games.poker.rules import Rules
 from sparring.interfaces import Array
 from sparring.learners.nfsp.settings import NfspSettings, QSettings
+
+
+# In units of the pot, no action is worth more than this or less than its negative.
+_MOST_POTS = 3
 
 
 class Stakes(NamedTuple):
     """An action's value in chips is `offset + unit * the net's value`."""
 
     offset: Array  # [n, 1]
-    unit: Array  # [n, actions]
-    pot: Array  # [n, 1], after a call
+    unit: Array  # [n, actions]; 0 where the value is known
+    warmth: Array  # [n, 1], in chips: what a temperature of 1 comes to
     legal: Array  # [n, actions]
 
 
-def stakes_at(rules: Rules, settings: QSettings, tables: Array, menus: Array) -> Stakes:
+def stakes_at(rules: Rules, settings: NfspSettings, tables: Array, menus: Array) -> Stakes:
     put_in, stack = tables["put_in"].astype(np.float32), np.float32(rules["stacks"].min())
-    first, second = put_in[:, :1], put_in[:, 1:]
+    first, second, blind = put_in[:, :1], put_in[:, 1:], np.float32(rules["blinds"][1])
     bet = np.minimum(np.maximum(first, second), stack)
-    if settings.scale == "stack":
+    warmth = 2 * blind * (bet / blind) ** np.float32(settings.pot_power)
+    if settings.q.scale == "stack":
         unit = np.full(menus.shape, rules["stacks"].mean() / 5, np.float32)
-        return Stakes(np.zeros_like(bet), unit, 2 * bet, menus != NO_MOVE)
+        return Stakes(np.zeros_like(bet), unit, warmth, menus != NO_MOVE)
     # With deep stacks, one unit for all pots would drown the small ones in the noise of the
-    # large. Chips already put in are known, so the net need not learn them.
-    risk = np.clip(menus.astype(np.float32), bet, stack)
-    return Stakes(-np.minimum(first, second), 2 * np.sqrt(bet * risk), 2 * bet, menus != NO_MOVE)
+    # large. Chips already put in are known, and so is what a fold costs.
+    unit = 2 * np.sqrt(bet * np.clip(menus.astype(np.float32), bet, stack))
+    unit[:, FOLD_ACTION] = 0
+    return Stakes(-np.minimum(first, second), unit, warmth, menus != NO_MOVE)
 
 
 def action_values(outputs: Tensor, legal: Array, dueling: bool) -> Tensor:
@@ -45,8 +51,12 @@ def action_values(outputs: Tensor, legal: Array, dueling: bool) -> Tensor:
     return advantages + (outputs[:, -1:] - centre)
 
 
-def chip_values(outputs: Tensor, stakes: Stakes, dueling: bool) -> Array:
-    return stakes.offset + stakes.unit * action_values(outputs, stakes.legal, dueling).cpu().numpy()
+def chip_values(outputs: Tensor, stakes: Stakes, settings: QSettings) -> Array:
+    values = action_values(outputs, stakes.legal, settings.dueling).cpu().numpy()
+    if settings.scale == "pot":
+        # A small pot learns from a large one, which magnifies its errors. Unbounded, they diverge.
+        values = values.clip(-_MOST_POTS, _MOST_POTS)
+    return stakes.offset + stakes.unit * values
 
 
 def best_response(chips: Array, stakes: Stakes, settings: NfspSettings) -> Array:
@@ -54,7 +64,7 @@ def best_response(chips: Array, stakes: Stakes, settings: NfspSettings) -> Array
     if settings.temperature == 0:
         best = np.where(stakes.legal, chips, -np.inf).argmax(axis=1)
         return np.eye(chips.shape[1], dtype=np.float32)[best]
-    logits = chips / (settings.temperature * 200 * (stakes.pot / 200) ** settings.pot_power)
+    logits = chips / (settings.temperature * stakes.warmth)
     if settings.prior:
         logits += np.log(np.float32(settings.prior))
     return masked_softmax(logits, stakes.legal)

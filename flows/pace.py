@@ -1,0 +1,44 @@
+"""Decides which round is the last. That is all that a time budget may influence."""
+
+import math
+import time
+
+from sparring.recipes.sections import Limit
+from sparring.settings import parse_duration
+
+# The most of a budget that is held back for later looks of the final gate.
+_FINAL_SHARE = 0.1
+
+
+class Pace:
+    def __init__(self, limit: Limit) -> None:
+        self._started = time.monotonic()
+        self._limit = limit.rounds or math.inf
+        self._budget = parse_duration(limit.budget) if limit.budget else math.inf
+        self.rounds = 0
+        self._round_seconds = self._final_seconds = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def finish_round(self, seconds: float) -> None:
+        self.rounds += 1
+        self._round_seconds = seconds
+
+    def expect_judging(self, look_seconds: float, looks: int) -> None:
+        """`look_seconds` is what the first look at one player costs."""
+        first = 2 * look_seconds
+        self._final_seconds = max(first, min(first * 2 ** (looks - 1), _FINAL_SHARE * self._budget))
+
+    def is_last(self) -> bool:
+        """Whether there is no room for another round, with the judging that must follow it."""
+        return self.rounds >= self._limit or time.monotonic() > self.deadline(last=False)
+
+    def deadline(self, last: bool) -> float:
+        """When the judging after this round should be over, on the monotonic clock."""
+        end = self._started + self._budget
+        return end if last else end - self._round_seconds - self._final_seconds
+
+    def leaves_room_to_judge(self) -> bool:
+        return time.monotonic() + self._final_seconds < self.deadline(last=False)

@@ -1,0 +1,84 @@
+"""What a call asks for, checked before any service starts. It imports neither Prefect nor Ray."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+
+from sparring.errors import InputError
+from sparring.infra.ray_cluster import local_cores
+from sparring.infra.store import Store, open_store
+from sparring.infra.switches import ray_address
+from sparring.interfaces import Algorithm
+from sparring.recipes.files import load_recipe
+from sparring.recipes.recipe import Recipe
+from sparring.recipes.sections import Limit
+from sparring.registry.datasets import Dataset
+from sparring.registry.models import Registry
+from sparring.registry.names import STAGING, check_name, model_name
+from sparring.settings import parse_duration
+from sparring.tasks.placement import count_actors
+
+
+class Request:
+    def __init__(
+        self,
+        recipe: str,
+        name: str | None = None,
+        rounds: int | None = None,
+        budget: str | None = None,
+        actors: int | None = None,
+        seed: int | None = None,
+        settings: Sequence[str] | None = None,
+    ) -> None:
+        flags = {"self_play.actors": actors, "seed": seed}
+        overrides = [*(settings or ()), *(f"{k}={v}" for k, v in flags.items() if v is not None)]
+        self.recipe = load_recipe(recipe, overrides)
+        self.model = model_name(recipe, name)
+        self._seed_given = any(text.partition("=")[0].strip() == "seed" for text in overrides)
+
+        if rounds is not None and rounds < 1:
+            raise InputError(f"rounds must be at least 1, not {rounds}.")
+        if budget is not None:
+            parse_duration(budget)
+        asked = rounds is not None or budget is not None
+        self.limit = Limit(rounds or 0, budget or "") if asked else self.recipe.limit
+
+        playing = self.recipe.self_play
+        if ray_address() is None:
+            count_actors(playing.actors, local_cores(), learner=True)
+        self.store: Store = open_store()
+        self.dataset = None
+        if playing.dataset:
+            self.dataset = Dataset.open(self.store, playing.dataset, self.recipe, create=False)
+        elif type(algorithm := self.recipe.make_algorithm()).actor is Algorithm.actor:
+            algorithm.actor()
+
+    def trainer_lock(self) -> AbstractContextManager[None]:
+        busy = (
+            f"{self.model} is already being trained. Wait for that run to end, or train another "
+            "model with --name."
+        )
+        return self.store.lock(f"{self.model}.trainer", 0, busy)
+
+    @contextlib.contextmanager
+    def dataset_to_fill(self, chosen: str | None) -> Iterator[Dataset]:
+        if self.dataset:
+            raise InputError("generate plays new games, so self_play.dataset must not be set.")
+        name = check_name(self.model if chosen is None else chosen, "dataset")
+        with self.store.lock(f"{name}.dataset", 0, f"Games are already being added to {name}."):
+            yield Dataset.open(self.store, name, self.recipe, create=True)
+
+    def continued(self, registry: Registry) -> tuple[Recipe, list[str]]:
+        """The recipe with which the model goes on, and how it differs from the last one."""
+        if (staging := registry.version(self.model, STAGING)) is None:
+            return self.recipe, []
+        earlier, recipe = registry.fetch(staging).recipe, self.recipe
+        if not self._seed_given:
+            recipe = dataclasses.replace(recipe, seed=earlier.seed)
+        if refused := recipe.changes_since(earlier, only_fixed=True):
+            raise InputError(
+                f"{staging} cannot go on with another game, network or buffer: "
+                f"{'; '.join(refused)}. Keep those settings, or start a new model with --name."
+            )
+        return recipe, recipe.changes_since(earlier, only_fixed=False)

@@ -1,0 +1,119 @@
+"""`evaluate` and `compare`. They change nothing, so they need no Prefect server and no lock."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.infra import progress
+from sparring.infra.ray_cluster import local_cores
+from sparring.infra.switches import ray_address
+from sparring.interfaces import Array
+from sparring.judges.gate import MIN_SAMPLES
+from sparring.judges.sampling import Chunk, Duel, Hearing, Panel, Sampler, plan_chunks
+from sparring.judges.scores import score_of
+from sparring.plugins import JUDGES
+from sparring.recipes.recipe import read_judge
+from sparring.registry.players import find_player
+from sparring.seeds import derive_seed
+from sparring.settings import suggest
+from sparring.tasks.placement import count_actors
+from sparring.tasks.worker import prepare_torch
+
+COMPARE_GAMES = 20_000
+# So little work is done before Ray would have started.
+_FEW_CHUNKS = 4
+
+
+def evaluate(
+    agent: str,
+    judges: Sequence[str] = (),
+    games: int | None = None,
+    actors: int | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """By default with every judge of the agent's recipe, and the recipe's number of games."""
+    player = find_player(agent)
+    recipe, known = player.recipe, [*player.recipe.judges, *JUDGES]
+    sittings = {}
+    for name in judges or recipe.judges:
+        if name not in known:
+            raise InputError(f'There is no judge "{name}". {suggest(name, set(known))}')
+        judging, part = recipe.judges.get(name) or read_judge(name, {})
+        judge = recipe.make_judge(part)
+        chunks = plan_chunks(judge, games or judging.games, derive_seed(seed, "evaluate", name))
+        sittings[name] = judge, Hearing(recipe, part, player), chunks
+    scores = {}
+    with _panel(actors, sum(len(chunks) for _, _, chunks in sittings.values())) as panel:
+        started = time.monotonic()
+        for name, (judge, hearing, chunks) in sittings.items():
+            samples = panel.sample(hearing, chunks, f"{name} on {player.label}")
+            scores[name] = asdict(score_of(judge, samples)) | {
+                "better": "higher" if judge.higher_is_better else "lower",
+                "caveat": judge.caveat,
+            }
+        seconds = time.monotonic() - started
+    return {"agent": player.label, "version": player.version, "scores": scores, "seconds": seconds}
+
+
+def compare(
+    first: str, second: str, games: int | None = None, actors: int | None = None, seed: int = 0
+) -> dict[str, Any]:
+    """Head to head, in pairs of games that differ only in the seats."""
+    ours, theirs = find_player(first), find_player(second)
+    game, other = ours.recipe.make_game(), theirs.recipe.make_game()
+    if not game.same_rules(other):
+        differences = ours.recipe.changes_since(theirs.recipe, only_fixed=True)
+        rules = [text.replace(" was ", ": ").replace(", now ", " against ") for text in differences]
+        shown = "; ".join(text for text in rules if text.startswith("game."))
+        raise InputError(f"{theirs.label} and {ours.label} play different games ({shown}).")
+    judge = Duel(game, None)
+    chunks = plan_chunks(judge, games or COMPARE_GAMES, derive_seed(seed, "compare"))
+    with _panel(actors, len(chunks)) as panel:
+        started, label = time.monotonic(), f"{ours.label} against {theirs.label}"
+        samples = panel.sample(Hearing(ours.recipe, None, ours, theirs), chunks, label)
+        seconds = time.monotonic() - started
+    score, verdict = score_of(judge, samples), "undecided"
+    if len(samples) >= MIN_SAMPLES and score.low is not None and score.high is not None:
+        verdict = "better" if score.low > 0 else "worse" if score.high < 0 else verdict
+    return {
+        "a": ours.label,
+        "b": theirs.label,
+        "games": score.n,
+        "mean": score.value,
+        "low": score.low,
+        "high": score.high,
+        "unit": score.unit,
+        "verdict": verdict,
+        "seconds": seconds,
+    }
+
+
+class InProcess:
+    def __init__(self) -> None:
+        self._sampler = Sampler(prepare_torch(use_gpu=True))
+
+    def sample(self, hearing: Hearing, chunks: Sequence[Chunk], label: str) -> Array:
+        samples: list[Array] = []
+        for chunk in chunks:
+            progress.show(label, len(samples), len(chunks))
+            samples.append(self._sampler.sample(hearing, chunk))
+        return np.concatenate(samples)
+
+
+@contextlib.contextmanager
+def _panel(actors: int | None, chunks: int) -> Iterator[Panel]:
+    if ray_address() is None:
+        count_actors(actors or 0, local_cores(), learner=False)
+    if chunks == 1 or (actors is None and chunks <= _FEW_CHUNKS):
+        yield InProcess()
+        return
+    from sparring.tasks.pool import judging_pool
+
+    progress.show("starting Ray")
+    with judging_pool(actors or 0) as pool:
+        yield pool

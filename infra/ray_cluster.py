@@ -1,0 +1,95 @@
+"""Connects to the user's Ray, or starts a private one and ends it."""
+
+import contextlib
+import logging
+import math
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from sparring.errors import SparringError
+from sparring.infra.janitor import Janitor
+from sparring.infra.switches import ray_address
+
+_OBJECT_STORE_BYTES = 512 << 20
+# Ray adds some 65 bytes to its folder's name for sockets, whose paths are limited to 107.
+_LONGEST_TEMP_ROOT = 22
+
+
+def local_cores() -> int:
+    """The cores that this process may use, a container's quota included."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+@contextlib.contextmanager
+def ray_cluster() -> Iterator[None]:
+    """A Ray that the caller has already connected to is used, and left running."""
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    with contextlib.ExitStack() as stack:
+        janitor = None if ray_address() else stack.enter_context(Janitor())
+        stack.callback(ray.shutdown)
+        try:
+            if janitor:
+                _start_private(janitor)
+            else:
+                ray.init(address=ray_address(), logging_level=logging.WARNING)
+        except Exception as error:
+            raise SparringError(
+                f"Ray did not start ({ray_address() or 'local'}): {error}"
+            ) from error
+        yield
+
+
+def _start_private(janitor: Janitor) -> None:
+    import ray
+
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_ROOT
+    folder = tempfile.mkdtemp(prefix="sparring-", dir=None if short else "/tmp")
+    janitor.watch(folders=[folder])
+    # Unless this file is in its HOME, Ray's dashboard process asks cloud metadata addresses which
+    # cloud it is in, even with the dashboard and usage statistics off.
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    real_home, ours = os.path.expanduser("~"), psutil.Process()
+    before = set(ours.children())
+    # Packages in the user's own site folder must still be found from the borrowed HOME.
+    borrowed = {"HOME": folder, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    try:
+        with _environment(borrowed):
+            ray.init(
+                address="local",
+                num_cpus=local_cores(),
+                object_store_memory=_OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                logging_level=logging.WARNING,
+                runtime_env={"env_vars": {"HOME": real_home}},
+                _temp_dir=folder,
+            )
+    finally:
+        janitor.watch(child.pid for child in set(ours.children()) - before)
+
+
+@contextlib.contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)

@@ -1,0 +1,130 @@
+"""The object store for records, datasets and checkpoints. Keys are paths with `/`."""
+
+import contextlib
+import os
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import filelock
+
+from sparring.errors import InputError, SparringError
+from sparring.infra.home import home
+
+_PARTIAL = ".partial-"
+
+
+class Busy(SparringError):
+    """Someone else holds the lock."""
+
+
+class Store(ABC):
+    @abstractmethod
+    def put(self, key: str, data: bytes) -> None:
+        """A reader sees the whole object or none of it."""
+
+    @abstractmethod
+    def get(self, key: str) -> bytes | None: ...
+
+    @abstractmethod
+    def keys(self, prefix: str) -> list[str]:
+        """Every key under `prefix/`, sorted."""
+
+    @abstractmethod
+    def folders(self, prefix: str) -> list[str]:
+        """The distinct names that follow `prefix/` and have more under them, sorted."""
+
+    @abstractmethod
+    def delete(self, prefix: str) -> None:
+        """Deletes everything under `prefix/`."""
+
+    @abstractmethod
+    def move(self, prefix: str, to: str) -> None:
+        """Moves everything under `prefix/`, if there is anything."""
+
+    @abstractmethod
+    def lock(self, name: str, wait: float, busy: str) -> AbstractContextManager[None]:
+        """Raises Busy(busy) after `wait` seconds. A holder that dies lets go."""
+
+    @abstractmethod
+    def address(self, key: str) -> str:
+        """Where a person finds `key`."""
+
+
+class FolderStore(Store):
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def put(self, key: str, data: bytes) -> None:
+        path = self._path(key)
+        partial = path.with_name(_PARTIAL + uuid.uuid4().hex)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+            raise SparringError(f"{path} cannot be written: {error.strerror}.") from error
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            return self._path(key).read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise SparringError(f"{self._path(key)} cannot be read: {error.strerror}.") from error
+
+    def keys(self, prefix: str) -> list[str]:
+        files = (path for path in self._path(prefix).rglob("*") if path.is_file())
+        whole = (path for path in files if not path.name.startswith(_PARTIAL))
+        return sorted(path.relative_to(self._root).as_posix() for path in whole)
+
+    def folders(self, prefix: str) -> list[str]:
+        return sorted(path.name for path in self._path(prefix).glob("*") if path.is_dir())
+
+    def delete(self, prefix: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self._path(prefix))
+
+    def move(self, prefix: str, to: str) -> None:
+        if self._path(prefix).exists():
+            self.delete(to)
+            self._path(to).parent.mkdir(parents=True, exist_ok=True)
+            self._path(prefix).rename(self._path(to))
+
+    @contextlib.contextmanager
+    def lock(self, name: str, wait: float, busy: str) -> Iterator[None]:
+        lock = filelock.FileLock(self._path(f"locks/{name}.lock"))
+        try:
+            lock.acquire(timeout=wait)
+        except filelock.Timeout:
+            raise Busy(busy) from None
+        except OSError as error:
+            raise InputError(f"The store {self._root} cannot be used: {error.strerror}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def address(self, key: str) -> str:
+        return str(self._path(key))
+
+    def _path(self, key: str) -> Path:
+        parts = key.split("/")
+        if any(part in ("", ".", "..") for part in parts):
+            raise SparringError(f'"{key}" is not a key of the store.')
+        return self._root.joinpath(*parts)
+
+
+def open_store() -> Store:
+    chosen = os.environ.get("SPARRING_STORE")
+    if chosen and "://" in chosen:
+        raise InputError(f"SPARRING_STORE must be a folder; {chosen} is not supported yet.")
+    return FolderStore(Path(chosen).expanduser().absolute() if chosen else home() / "store")

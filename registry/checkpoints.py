@@ -1,0 +1,74 @@
+"""A learner's whole state in the store: parts of bounded size, then a manifest that names them."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+import safetensors.numpy
+
+from sparring.bundle import sha256, to_safetensors
+from sparring.errors import SparringError
+from sparring.infra.store import Store
+from sparring.interfaces import Arrays
+
+CHECKPOINT_FORMAT = 1
+# Writing a part copies it, so this bounds the memory that a checkpoint adds.
+PART_BYTES = 32 << 20
+
+
+def write_checkpoint(store: Store, key: str, state: Arrays) -> str:
+    """Gives the manifest's hash, which covers every part."""
+    hashes = []
+    for index, part in enumerate(_parts(state)):
+        data = to_safetensors(part)
+        store.put(f"{key}/part-{index:04}.safetensors", data)
+        hashes.append(sha256(data))
+    arrays = {
+        name: {"dtype": array.dtype.name, "shape": array.shape} for name, array in state.items()
+    }
+    manifest = json.dumps({"format": CHECKPOINT_FORMAT, "parts": hashes, "arrays": arrays}).encode()
+    store.put(f"{key}/checkpoint.json", manifest)
+    return sha256(manifest)
+
+
+def read_checkpoint(store: Store, key: str, digest: str) -> Arrays | None:
+    """None if it is no longer kept."""
+    if (text := store.get(f"{key}/checkpoint.json")) is None:
+        return None
+    damaged = SparringError(
+        f"The checkpoint {store.address(key)} is damaged. Restore it, or delete that folder to "
+        "train on from the version's weights with empty buffers."
+    )
+    if sha256(text) != digest:
+        raise damaged
+    manifest = json.loads(text)
+    if manifest["format"] != CHECKPOINT_FORMAT:
+        raise SparringError(
+            f"{store.address(key)} has checkpoint format {manifest['format']}; "
+            f"this Sparring reads {CHECKPOINT_FORMAT}."
+        )
+    state = {name: np.empty(**layout) for name, layout in manifest["arrays"].items()}
+    for index, expected in enumerate(manifest["parts"]):
+        data = store.get(f"{key}/part-{index:04}.safetensors")
+        if data is None or sha256(data) != expected:
+            raise damaged
+        for label, piece in safetensors.numpy.load(data).items():
+            start, name = label.split(":", 1)
+            state[name].reshape(-1)[int(start) : int(start) + len(piece)] = piece
+    return state
+
+
+def _parts(state: Arrays) -> Iterator[Arrays]:
+    """Flat pieces named `start:array`."""
+    part: Arrays = {}
+    size = 0
+    for name, array in state.items():
+        flat, stride = array.reshape(-1), PART_BYTES // array.itemsize
+        for start in range(0, len(flat), stride):
+            piece = flat[start : start + stride]
+            if size + piece.nbytes > PART_BYTES:
+                yield part
+                part, size = {}, 0
+            part[f"{start}:{name}"] = piece
+            size += piece.nbytes
+    yield part

@@ -1,0 +1,79 @@
+"""The MLflow client: the user's server, or a SQLite file in the home."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import filelock
+
+from sparring.errors import SparringError
+from sparring.infra.home import home, home_folder
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_DATABASE = "mlflow.db"
+
+
+def configured_uri() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+
+def registry_exists() -> bool:
+    """Lets a command that only reads answer without making a database."""
+    return configured_uri() is not None or (home() / _DATABASE).exists()
+
+
+def artifact_root() -> str | None:
+    """Where bundles go. A server decides that itself; a bare database would use `./mlruns`."""
+    served = urlsplit(configured_uri() or "").scheme in ("http", "https")
+    return None if served else home_folder("artifacts").as_uri()
+
+
+def connect() -> "MlflowClient":
+    from mlflow import MlflowClient
+
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    with plain_errors():
+        if uri := configured_uri():
+            return MlflowClient(uri)
+        database = home_folder() / _DATABASE
+        with filelock.FileLock(database.with_suffix(".lock")):
+            if not database.exists():
+                _create(database)
+        return MlflowClient(_sqlite_uri(database), _sqlite_uri(database))
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    from mlflow.exceptions import MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError, OSError) as error:
+        where = "MLFLOW_TRACKING_URI" if configured_uri() else home() / _DATABASE
+        cause = str(error).partition("\n")[0][:400]
+        raise SparringError(f"The registry at {where} failed: {cause}") from error
+
+
+def _create(database: Path) -> None:
+    """Made under another name first: SQLite cannot undo a migration that a kill cut short."""
+    import sqlalchemy
+    from mlflow.store.db.utils import _initialize_tables
+
+    draft = database.with_name("draft-" + database.name)
+    for leftover in draft.parent.glob(draft.name + "*"):
+        leftover.unlink()
+    engine = sqlalchemy.create_engine(_sqlite_uri(draft))
+    _initialize_tables(engine)
+    engine.dispose()
+    draft.rename(database)
+
+
+def _sqlite_uri(path: Path) -> str:
+    return "sqlite:///" + str(path).replace("%", "%25").replace("?", "%3F")

@@ -1,0 +1,99 @@
+"""Datasets: validated records in the store, which `generate` adds to and a learner can read."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sparring.bundle import sha256
+from sparring.errors import InputError, SparringError
+from sparring.infra.store import Store
+from sparring.interfaces import Actor, Batch, Weights
+from sparring.recipes.recipe import Recipe
+from sparring.records import ORIGIN, from_parquet
+from sparring.registry.names import check_name
+from sparring.seeds import derive_seed
+from sparring.settings import suggest
+
+DATASET_FORMAT = 1
+_TICKS_PER_SHARD = 32
+
+
+@dataclass(frozen=True)
+class Shard:
+    key: str
+    sha256: str
+    games: int
+    steps: int
+
+    def read(self, store: Store) -> pa.Table:
+        data = store.get(self.key)
+        if data is None or sha256(data) != self.sha256:
+            raise SparringError(
+                f"{store.address(self.key)} is missing, or does not match its hash."
+            )
+        return from_parquet(data, store.address(self.key))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    game: dict[str, Any]
+    rounds: int = 0
+    shards: tuple[Shard, ...] = ()
+
+    @classmethod
+    def open(cls, store: Store, name: str, recipe: Recipe, *, create: bool) -> "Dataset":
+        key = f"datasets/{check_name(name, 'dataset')}/dataset.json"
+        rules = {"rules_version": recipe.make_game().rules_version}
+        game = json.loads(json.dumps(recipe.to_table()["game"] | rules))
+        if (text := store.get(key)) is None:
+            if create:
+                return cls(name, game)
+            hint = suggest(name, store.folders("datasets"))
+            raise InputError(f'There is no dataset "{name}". {hint} sparring generate makes one.')
+        try:
+            stored = json.loads(text)
+            if stored["format"] != DATASET_FORMAT:
+                raise SparringError(
+                    f"{name} has dataset format {stored['format']}; "
+                    f"this Sparring reads {DATASET_FORMAT}."
+                )
+            shards = tuple(Shard(**shard) for shard in stored["shards"])
+            dataset = cls(name, stored["game"], stored["rounds"], shards)
+        except (ValueError, KeyError, TypeError) as error:
+            raise SparringError(f"{store.address(key)} is damaged.") from error
+        if dataset.game != game:
+            raise InputError(f"The dataset {name} holds games of {dataset.game}, not of {game}.")
+        return dataset
+
+    def add_round(self, store: Store, shards: list[Shard]) -> "Dataset":
+        grown = Dataset(self.name, self.game, self.rounds + 1, (*self.shards, *shards))
+        manifest = {"format": DATASET_FORMAT} | dataclasses.asdict(grown)
+        store.put(f"datasets/{self.name}/dataset.json", json.dumps(manifest, indent=1).encode())
+        return grown
+
+
+class StoredGames(Actor):
+    """Stands in for self-play: draws games at random, from one shard at a time."""
+
+    def __init__(self, store: Store, dataset: Dataset) -> None:
+        self._store, self._shards = store, dataset.shards
+        games = np.array([shard.games for shard in dataset.shards])
+        self._shares = games / games.sum()
+        self._loaded: tuple[Shard, pa.Table] | None = None
+
+    def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
+        turn = np.random.default_rng(derive_seed("shard", weights.tick // _TICKS_PER_SHARD))
+        shard = self._shards[turn.choice(len(self._shards), p=self._shares)]
+        if self._loaded is None or self._loaded[0] != shard:
+            self._loaded = (
+                shard,
+                shard.read(self._store).drop_columns(ORIGIN.names).combine_chunks(),
+            )
+        count = max(1, round(steps * shard.games / shard.steps))
+        rows = np.random.default_rng(seed).integers(shard.games, size=count)
+        return Batch(self._loaded[1].take(rows), weights.tick)

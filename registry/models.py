@@ -1,0 +1,104 @@
+"""Reading the registry: models, their stages, and the bundle of one version."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from sparring.bundle import Bundle
+from sparring.errors import InputError
+from sparring.registry.connection import connect, plain_errors
+from sparring.registry.names import PRODUCTION, STAGING
+from sparring.registry.versions import Version
+
+# The tag of a registered model that holds the run with its curves. It marks the model as ours.
+RUN_TAG = "sparring.run"
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.client = connect()
+
+    def models(self) -> list[str]:
+        found = self._all(self.client.search_registered_models, f"tags.`{RUN_TAG}` LIKE '%'")
+        return sorted(model.name for model in found)
+
+    def model(self, name: str) -> Any:
+        """MLflow's registered model, or None."""
+        return self._unless_missing(self.client.get_registered_model, name)
+
+    def stages(self, name: str) -> dict[str, int | None]:
+        aliases = getattr(self.model(name), "aliases", {})
+        return {s: int(aliases[s]) if s in aliases else None for s in (STAGING, PRODUCTION)}
+
+    def numbers(self, name: str) -> list[int]:
+        found = self._all(self.client.search_model_versions, f"name = '{name}'")
+        return sorted(int(version.version) for version in found)
+
+    def version(self, name: str, which: str | int) -> Version | None:
+        """A version by number or by stage."""
+        if isinstance(which, int):
+            found = self._unless_missing(self.client.get_model_version, name, str(which))
+        else:
+            found = self._unless_missing(self.client.get_model_version_by_alias, name, which)
+        return found and Version.from_mlflow(found)
+
+    def newest(self, name: str) -> Version | None:
+        with plain_errors():
+            found = self.client.search_model_versions(
+                f"name = '{name}'", max_results=1, order_by=["version_number DESC"]
+            )
+        return self.version(name, int(found[0].version)) if found else None
+
+    def require(self, name: str, which: str | int) -> Version:
+        if version := self.version(name, which):
+            return version
+        if self.model(name) is None:
+            raise InputError(no_such_model(name, self.models()))
+        numbers = self.numbers(name)
+        have = f"Its newest is {name}@{numbers[-1]}." if numbers else "It has no versions."
+        if isinstance(which, int):
+            raise InputError(f"{name} has no version {which}. {have}")
+        raise InputError(f"{name} has no {which} version yet. {have} Train it to get one.")
+
+    def fetch(self, version: Version) -> Bundle:
+        """Downloads this version alone, and checks its hashes."""
+        from mlflow.artifacts import download_artifacts
+
+        with tempfile.TemporaryDirectory() as folder:
+            with plain_errors():
+                uri = self.client.tracking_uri
+                path = download_artifacts(version.source, dst_path=folder, tracking_uri=uri)
+            return Bundle.read(Path(path), str(version), version.origin.sha256)
+
+    @staticmethod
+    def _all(search: Any, condition: str) -> list[Any]:
+        found, token = [], None
+        with plain_errors():
+            while True:
+                page = search(condition, max_results=1000, page_token=token)
+                found += page
+                if not (token := page.token):
+                    return found
+
+    @staticmethod
+    def _unless_missing(get: Any, *arguments: str) -> Any:
+        from mlflow.exceptions import MlflowException
+
+        with plain_errors():
+            try:
+                return get(*arguments)
+            except MlflowException as error:
+                # The second is MLflow's answer for an alias that is not set.
+                if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                    return None
+                raise
+
+
+def no_such_model(name: str, known: list[str]) -> str:
+    from sparring.recipes.files import built_in
+    from sparring.settings import suggest
+
+    if name in built_in():
+        return f"{name} has not been trained yet. Train it: sparring train {name}"
+    hint = suggest(name, known) if known else "Nothing has been trained yet."
+    return f'There is no model "{name}". {hint}'

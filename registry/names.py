@@ -1,0 +1,32 @@
+"""Names of models and datasets, which become folder names and registry entries."""
+
+import re
+from pathlib import Path
+
+from sparring.errors import InputError
+
+STAGING, PRODUCTION = "staging", "production"
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
+
+
+def check_name(text: str, kind: str = "model") -> str:
+    if not is_name(text):
+        raise InputError(
+            f'"{text}" cannot name a {kind}. Use up to 64 letters, digits, ".", "-" and "_", '
+            "starting with a letter or a digit."
+        )
+    return text
+
+
+def model_name(recipe: str, chosen: str | None) -> str:
+    """The chosen name, or else the recipe's, with a dash for what a name cannot hold."""
+    if chosen is not None:
+        return check_name(chosen)
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", Path(recipe).stem).strip("-._")
+    if not is_name(name):
+        raise InputError(f"A model cannot be named after {recipe}. Give it a name with --name.")
+    return name

@@ -1,0 +1,77 @@
+"""From an agent's name to the player that it means."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from sparring.bundle import MANIFEST, Bundle
+from sparring.errors import InputError
+from sparring.player import Player
+from sparring.plugins import GAMES
+from sparring.recipes.files import load_recipe
+from sparring.registry.connection import registry_exists
+from sparring.registry.models import Registry, no_such_model
+from sparring.registry.names import PRODUCTION, STAGING, is_name
+from sparring.registry.versions import Version
+from sparring.settings import suggest
+
+
+@dataclass(frozen=True)
+class Registered:
+    model: str
+    which: str | int
+
+
+def parse_name(name: str) -> Registered | Player:
+    """A baseline or a folder is loaded at once. A model's name wins over a folder's: `./NAME`
+    means the folder."""
+    model, at, which = name.partition("@")
+    game, colon, baseline = name.partition(":")
+    is_bundle = os.path.isfile(os.path.join(os.path.expanduser(name), MANIFEST))
+    if colon and is_name(game) and not is_bundle:
+        return _baseline(game, baseline)
+    if is_name(model) and not (is_bundle and not _is_registered(model)):
+        if re.fullmatch("[0-9]{1,9}", which):
+            return Registered(model, int(which))
+        if at and which not in (STAGING, PRODUCTION):
+            raise InputError(f'"{name}" needs staging, production or a version number after the @.')
+        return Registered(model, which or PRODUCTION)
+    if not is_bundle:
+        raise InputError(
+            f'"{name}" is not an agent. Name a model (leduc, leduc@staging, leduc@7), a baseline '
+            f"(leduc:uniform), or a folder that holds {MANIFEST}."
+        )
+    bundle = Bundle.read(Path(name).expanduser(), name)
+    return Player(name, bundle.recipe, bundle.weights)
+
+
+def find_player(name: str) -> Player:
+    found = parse_name(name)
+    if isinstance(found, Player):
+        return found
+    registry = open_registry(found.model)
+    return fetch_player(registry, registry.require(found.model, found.which))
+
+
+def open_registry(model: str) -> Registry:
+    if not registry_exists():
+        raise InputError(no_such_model(model, []))
+    return Registry()
+
+
+def fetch_player(registry: Registry, version: Version) -> Player:
+    bundle = registry.fetch(version)
+    return Player(str(version), bundle.recipe, bundle.weights, version=version.number)
+
+
+def _is_registered(model: str) -> bool:
+    return registry_exists() and Registry().model(model) is not None
+
+
+def _baseline(game: str, baseline: str) -> Player:
+    if game not in GAMES:
+        raise InputError(f'There is no game "{game}". {suggest(game, GAMES)}')
+    recipe = load_recipe(game)
+    recipe.make_game().baseline(baseline)
+    return Player(f"{game}:{baseline}", recipe, baseline=baseline)

@@ -1,0 +1,55 @@
+"""What the registry knows of a version, and how that is kept in MLflow's tags."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from sparring.errors import SparringError
+
+TAGS_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a version came to be. Round, tick and steps count along its own ancestry."""
+
+    sha256: str  # of the bundle's manifest
+    parent: int  # 0 for none
+    round: int
+    tick: int
+    steps: int
+    game: str
+    rules_version: int
+    records_sha256: str
+    checkpoint: str  # a key of the store
+    checkpoint_sha256: str
+
+    def to_tags(self) -> dict[str, str]:
+        return {"format": str(TAGS_FORMAT)} | {k: str(v) for k, v in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class Version:
+    model: str
+    number: int
+    source: str
+    origin: Origin
+    tags: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.model}@{self.number}"
+
+    @classmethod
+    def from_mlflow(cls, found: Any) -> "Version":
+        label, tags = f"{found.name}@{found.version}", dict(found.tags)
+        if "format" in tags and tags["format"] != str(TAGS_FORMAT):
+            raise SparringError(
+                f"{label} has tags of format {tags['format']}; this Sparring reads {TAGS_FORMAT}."
+            )
+        try:
+            values: dict[str, Any] = {
+                field.name: int(tags[field.name]) if field.type is int else tags[field.name]
+                for field in fields(Origin)
+            }
+        except (KeyError, ValueError):
+            raise SparringError(f"{label} was not made by Sparring, or lost its tags.") from None
+        return cls(found.name, int(found.version), found.source, Origin(**values), tags)

@@ -1,0 +1,98 @@
+"""Keeps the terminal for progress and results. All else that is printed goes to a log file.
+
+Libraries and the services' processes write straight to descriptors 1 and 2, so those are what
+is redirected. They stay so until the process ends, since libraries also print as they exit.
+"""
+
+import contextlib
+import logging
+import os
+import sys
+import time
+from typing import TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from sparring.errors import InputError
+from sparring.infra import progress
+from sparring.infra.home import home_folder
+
+KEPT_LOGS = 20
+_LOGGED = ("train", "generate", "evaluate", "compare")
+
+
+class Terminal(logging.Handler):
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self._output, self._messages = _duplicate(1), _duplicate(2)
+        self.log_path = _new_log(command) if command in _LOGGED else ""
+        if self.log_path:
+            log = os.open(self.log_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        else:
+            log = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(log)
+        self._console = Console(file=self._messages, markup=False, highlight=False, emoji=False)
+        self._live = Progress(
+            SpinnerColumn(),
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TimeElapsedColumn(),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            disable=not self._console.is_terminal,
+        )
+        self._line = self._live.add_task("", total=None, visible=False)
+
+    def __enter__(self) -> "Terminal":
+        progress.logger.setLevel(logging.DEBUG)
+        progress.logger.propagate = False
+        progress.logger.addHandler(self)
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        progress.logger.removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if now := getattr(record, "progress", None):
+            # A total that is never reached keeps the clock running between rounds.
+            done = min(now.done / now.total, 0.999) if now.total else 0
+            self._live.update(
+                self._line, description=now.label, completed=done, total=1, visible=True
+            )
+            return
+        # A closed terminal is no reason to stop training.
+        with contextlib.suppress(OSError, SystemExit):
+            self._console.print(record.getMessage(), soft_wrap=True)
+
+    def finish(self, output: str, message: str) -> None:
+        with contextlib.suppress(OSError):
+            if self._console.is_terminal:
+                self._live.stop()
+        for text, stream in ((output, self._output), (message, self._messages)):
+            with contextlib.suppress(OSError):
+                if text:
+                    print(text, file=stream, flush=True)
+
+
+def _duplicate(descriptor: int) -> TextIO:
+    return open(os.dup(descriptor), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+
+
+def _new_log(command: str) -> str:
+    """Empty if the home cannot be written to, which a command that needs it will say."""
+    try:
+        folder = home_folder("logs")
+        for old in sorted(folder.glob("*.log"), key=os.path.getmtime)[: 1 - KEPT_LOGS]:
+            old.unlink()
+        path = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{command}-{os.getpid()}.log"
+        path.touch(0o600)
+    except (InputError, OSError):
+        return ""
+    return str(path)

@@ -1,0 +1,76 @@
+"""Cuts a judge's work into fixed chunks, so that a result does not depend on who does them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from sparring.errors import SparringError
+from sparring.interfaces import Array, Judge, Policy
+from sparring.player import Player
+from sparring.recipes.recipe import Part, Recipe
+from sparring.seeds import derive_seed
+
+
+class Chunk(NamedTuple):
+    samples: int
+    seed: int
+
+
+class Hearing(NamedTuple):
+    """What is to be sampled: a judge on a player, or with no judge a duel against `opponent`."""
+
+    recipe: Recipe
+    judge: Part | None
+    player: Player
+    opponent: Player | None = None
+
+
+class Panel(Protocol):
+    """Does the chunks: in this process, or on Ray workers."""
+
+    def sample(self, hearing: Hearing, chunks: Sequence[Chunk], label: str) -> Array: ...
+
+
+class Duel(Judge):
+    games_per_sample = 2
+    chunk = 4096
+
+    def sample(self, policy: Policy, count: int, seed: int) -> Array:
+        """The judge's settings are the opponent's policy."""
+        return self.game.duel(policy, self.settings, count, seed)
+
+
+def plan_chunks(judge: Judge, games: int, seed: int) -> list[Chunk]:
+    samples = 1 if judge.exact else math.ceil(games / judge.games_per_sample)
+    starts = range(0, samples, judge.chunk)
+    return [Chunk(min(judge.chunk, samples - at), derive_seed(seed, at)) for at in starts]
+
+
+class Sampler:
+    """Does chunks in this process, keeping the last few policies that it built."""
+
+    def __init__(self, device: str) -> None:
+        self._device = device
+        self._policies: dict[str, Policy] = {}
+
+    def sample(self, hearing: Hearing, chunk: Chunk) -> Array:
+        if hearing.judge is not None:
+            judge = hearing.recipe.make_judge(hearing.judge)
+        else:
+            assert hearing.opponent is not None
+            judge = Duel(hearing.recipe.make_game(), self._policy(hearing.opponent))
+        samples = np.float64(judge.sample(self._policy(hearing.player), *chunk))
+        if np.shape(samples) != (chunk.samples,) or not np.isfinite(samples).all():
+            name = type(judge).__name__
+            raise SparringError(
+                f"{name} did not give {chunk.samples} finite scores for {hearing.player.label}."
+            )
+        return np.asarray(samples)
+
+    def _policy(self, player: Player) -> Policy:
+        if player.key not in self._policies:
+            self._policies = dict(list(self._policies.items())[-1:])
+            self._policies[player.key] = player.policy(self._device)
+        return self._policies[player.key]

@@ -1,0 +1,44 @@
+"""A judge's samples as a score with a 95% interval."""
+
+import math
+from dataclasses import dataclass
+
+from scipy.special import stdtrit
+
+from sparring.interfaces import Array, Judge
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float
+    # None where one sample cannot give an interval and the game has no bounds.
+    low: float | None
+    high: float | None
+    unit: str
+    n: int  # games; 0 for an exact score
+
+    def __str__(self) -> str:
+        if not self.n:
+            return f"{_figure(self.value)} {self.unit} (exact)"
+        if self.low is None or self.high is None:
+            return f"{_figure(self.value)} {self.unit} (too few games for an interval)"
+        return f"{_figure(self.value)} [{_figure(self.low)}, {_figure(self.high)}] {self.unit}"
+
+
+def score_of(judge: Judge, samples: Array) -> Score:
+    mean, unit, stake = float(samples.mean()), judge.game.unit, judge.game.stake
+    if judge.exact:
+        return Score(mean, mean, mean, unit, 0)
+    games = len(samples) * judge.games_per_sample
+    if len(samples) < 2:
+        return Score(mean, None if stake is None else -stake, stake, unit, games)
+    margin = float(stdtrit(len(samples) - 1, 0.975)) * standard_error(samples)
+    return Score(mean, mean - margin, mean + margin, unit, games)
+
+
+def standard_error(samples: Array) -> float:
+    return float(samples.std(ddof=1, dtype="float64")) / math.sqrt(len(samples))
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}"

@@ -1,0 +1,102 @@
+"""Recipes from TOML files, with what they extend and what the command line overrides."""
+
+import codecs
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.recipes.recipe import Recipe
+from sparring.settings import suggest
+
+MAX_BYTES = 1 << 20
+MAX_CHAIN = 16
+
+
+def built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+
+
+def load_recipe(source: str, overrides: Sequence[str] = ()) -> Recipe:
+    """`source` is a built-in name or a file. Each override is `dotted.key=value`."""
+    table = _read_chain(source, Path(), 0)
+    for override in overrides:
+        table = _merge(table, _read_override(override))
+    recipe = Recipe.from_table(table)
+    recipe.check()
+    return recipe
+
+
+def _read_chain(source: Any, folder: Path, depth: int) -> dict[str, Any]:
+    if not isinstance(source, str):
+        raise InputError(f"extends must name a recipe or a file, not {source!r}.")
+    if depth > MAX_CHAIN:
+        raise InputError(f"{source} extends itself, or a chain of more than {MAX_CHAIN} recipes.")
+    path = built_in().get(source) or folder / Path(source).expanduser()
+    table = _read_file(path, source)
+    if "extends" not in table:
+        return table
+    return _merge(_read_chain(table.pop("extends"), path.parent, depth + 1), table)
+
+
+def _read_file(path: Path, source: str) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (FileNotFoundError, ValueError):
+        hint = "" if path.suffix else f" {suggest(source, built_in())}"
+        raise InputError(f'There is no recipe or file "{source}".{hint}') from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} is larger than 1 MB, the limit for a recipe.")
+    try:
+        return tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def _read_override(text: str) -> dict[str, Any]:
+    key, equals, written = (part.strip() for part in text.partition("="))
+    if not equals or not all(key.split(".")):
+        raise InputError(f'--set takes key=value, like learner.q.rate=0.001, not "{text}".')
+    value: Any
+    try:
+        value = tomllib.loads(f"value = {written}")["value"]
+    except (ValueError, RecursionError):
+        value = _bare_value(written)
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return dict(value)
+
+
+def _bare_value(written: str) -> Any:
+    """What TOML refuses but a shell user means: unquoted text, `.5`, `True`."""
+    try:
+        return float(written)
+    except ValueError:
+        return {"True": True, "False": False}.get(written, written)
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        old = merged.get(key)
+        if isinstance(old, dict) and isinstance(value, dict):
+            # Settings of one game or learner mean nothing to another.
+            renamed = key in ("game", "learner") and value.get("name", old.get("name")) != old.get(
+                "name"
+            )
+            value = value if renamed else _merge(old, value)
+        merged[key] = value
+    return merged

@@ -1,0 +1,160 @@
+"""A checked recipe, and the game, algorithm and judges that it makes."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.interfaces import Algorithm, Game, Judge
+from sparring.plugins import find_game, find_judge, find_learner
+from sparring.recipes.sections import MAX_SEED, Gate, Judging, Keep, Limit, SelfPlay
+from sparring.settings import parse_duration, read_settings, suggest, walk_settings
+
+RECIPE_FORMAT = 1
+_SECTIONS: dict[str, type] = {"self_play": SelfPlay, "limit": Limit, "gate": Gate, "keep": Keep}
+_KEYS = ("format", "description", "seed", "game", "learner", "judges", *_SECTIONS)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A game, a learner or a judge by name, with its own settings."""
+
+    name: str
+    settings: Any
+
+
+@dataclass(frozen=True)
+class Recipe:
+    description: str
+    seed: int
+    game: Part
+    learner: Part
+    judges: dict[str, tuple[Judging, Part]]
+    self_play: SelfPlay
+    limit: Limit
+    gate: Gate
+    keep: Keep
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> "Recipe":
+        found = table.get("format", RECIPE_FORMAT)
+        if found != RECIPE_FORMAT:
+            raise InputError(
+                f"The recipe has format {found!r}; this Sparring reads {RECIPE_FORMAT}."
+            )
+        for key in table:
+            if key not in _KEYS:
+                raise InputError(f"{key} is not a part of a recipe. {suggest(key, _KEYS)}")
+        seed, judges = table.get("seed", 0), _table(table, "judges", "judges")
+        if type(seed) is not int or not 0 <= seed <= MAX_SEED:
+            raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {seed!r}.")
+        return cls(
+            description=str(table.get("description", "")),
+            seed=seed,
+            game=_read_part(table, "game", find_game),
+            learner=_read_part(table, "learner", find_learner),
+            judges={
+                name: read_judge(name, _table(judges, name, f"judges.{name}")) for name in judges
+            },
+            **{
+                key: read_settings(kind, table.get(key, {}), key) for key, kind in _SECTIONS.items()
+            },
+        )
+
+    def to_table(self) -> dict[str, Any]:
+        """Every setting spelled out, so that a stored recipe outlives a change of defaults."""
+        as_table = dataclasses.asdict
+        return {
+            "format": RECIPE_FORMAT,
+            "description": self.description,
+            "seed": self.seed,
+            "game": {"name": self.game.name} | as_table(self.game.settings),
+            "learner": {"name": self.learner.name} | as_table(self.learner.settings),
+            **{key: as_table(getattr(self, key)) for key in _SECTIONS},
+            "judges": {
+                name: as_table(judging) | as_table(part.settings)
+                for name, (judging, part) in self.judges.items()
+            },
+        }
+
+    def make_game(self) -> Game:
+        return find_game(self.game.name)(self.game.name, self.game.settings)
+
+    def make_algorithm(self) -> Algorithm:
+        return find_learner(self.learner.name)(self.make_game(), self.learner.settings)
+
+    def make_judge(self, part: Part) -> Judge:
+        return find_judge(part.name)(self.make_game(), part.settings)
+
+    def check(self) -> None:
+        """Refuses parts that do not fit each other."""
+        self.make_algorithm()
+        if self.limit.budget:
+            parse_duration(self.limit.budget)
+        if self.self_play.steps_per_tick < self.self_play.actors:
+            raise InputError("self_play.steps_per_tick must be at least the number of actors.")
+        judges = [(judging, self.make_judge(part)) for judging, part in self.judges.values()]
+        kinds = {(judge.higher_is_better, judge.exact) for judging, judge in judges if judging.gate}
+        if not kinds:
+            raise InputError("The recipe needs a judge with gate = true, in a [judges.NAME] table.")
+        if len(kinds) > 1:
+            raise InputError(
+                "The gate goes by the worst of its judges' scores, so they must be of one kind: "
+                "all exact or all sampled, and better in the same direction. Set gate = false "
+                "on the others."
+            )
+
+    def walk(self) -> Iterator[tuple[str, Any, Mapping[str, Any]]]:
+        """The dotted name, value and description of every setting."""
+        yield "seed", self.seed, {"about": "All randomness follows from it"}
+        for key, part in (("game", self.game), ("learner", self.learner)):
+            yield f"{key}.name", part.name, {"about": "Built in, or module:Class", "fixed": True}
+            for name, value, about in walk_settings(part.settings, key):
+                yield name, value, {**about, "fixed": key == "game" or about.get("fixed")}
+        for key in _SECTIONS:
+            yield from walk_settings(getattr(self, key), key)
+        for name, (judging, part) in self.judges.items():
+            yield from walk_settings(judging, f"judges.{name}")
+            yield from walk_settings(part.settings, f"judges.{name}")
+
+    def changes_since(self, earlier: "Recipe", only_fixed: bool) -> list[str]:
+        before = {name: value for name, value, _ in earlier.walk()}
+        return [
+            f"{name} was {json.dumps(before[name])}, now {json.dumps(value)}"
+            for name, value, about in self.walk()
+            if before.get(name, value) != value and (about.get("fixed") or not only_fixed)
+        ]
+
+
+def read_judge(name: str, table: Mapping[str, Any]) -> tuple[Judging, Part]:
+    path = f"judges.{name}"
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise InputError(f'"{name}" cannot name a judge. Use letters, digits, - and _.')
+    shared = {field.name for field in dataclasses.fields(Judging)}
+    judging = read_settings(Judging, {k: v for k, v in table.items() if k in shared}, path)
+    kind = find_judge(judging.kind or name).Settings
+    known = [*shared, *(field.name for field in dataclasses.fields(kind))]
+    for key in table:
+        if key not in known:
+            hint = suggest(f"{path}.{key}", (f"{path}.{other}" for other in known))
+            raise InputError(f"{path}.{key} is not a setting. {hint}")
+    own = read_settings(kind, {k: v for k, v in table.items() if k not in shared}, path)
+    return judging, Part(judging.kind or name, own)
+
+
+def _table(parent: Mapping[str, Any], key: str, path: str) -> dict[str, Any]:
+    table = parent.get(key, {})
+    if not isinstance(table, Mapping):
+        raise InputError(f"{path} must be a table, [{path}], not {table!r}.")
+    return dict(table)
+
+
+def _read_part(recipe: Mapping[str, Any], key: str, find: Any) -> Part:
+    table = _table(recipe, key, key)
+    name = table.pop("name", None)
+    if not isinstance(name, str):
+        raise InputError(f'The recipe needs a [{key}] table with name = "...".')
+    return Part(name, read_settings(find(name).Settings, table, key))

@@ -1,0 +1,51 @@
+"""The parts of a recipe that belong to the pipeline, whatever the game and the learner."""
+
+from dataclasses import dataclass
+
+from sparring.settings import setting
+
+MAX_ACTORS = 1024
+MAX_GAMES = 100_000_000
+MAX_SEED = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class SelfPlay:
+    actors: int = setting(0, "0 is one for each core but the learner's", low=0, high=MAX_ACTORS)
+    steps_per_tick: int = setting(4096, "Decisions, over all actors", low=1, high=1_000_000)
+    ticks_per_round: int = setting(100, "Ticks between versions", low=1, high=1_000_000)
+    lag: int = setting(2, "Ticks by which actors' weights trail the learner's", low=0, high=64)
+    dataset: str = setting("", "Learn from these stored records, and play no games")
+
+
+@dataclass(frozen=True)
+class Limit:
+    rounds: int = setting(0, "Rounds in one call; 0 is no limit", low=0)
+    budget: str = setting("", "Time for one call, like 15m; empty is no limit")
+
+
+@dataclass(frozen=True)
+class Judging:
+    kind: str = setting("", "The judge; by default the name of this table")
+    games: int = setting(
+        10_000, "Games in a score, and in the gate's first look", low=1, high=MAX_GAMES
+    )
+    every: int = setting(1, "Judges no more often than every this many rounds", low=1)
+    share: float = setting(0.2, "Rests while it has had more of the time than this", low=0, high=1)
+    gate: bool = setting(True, "Decides promotion; of several, the worst score counts")
+    bar: float | None = setting(None, "A score that a version must clear to be promoted")
+
+
+@dataclass(frozen=True)
+class Gate:
+    error_rate: float = setting(
+        0.05, "The most that a version no better is called better", low=1e-6, high=0.25
+    )
+    looks: int = setting(3, "Looks at the evidence; each doubles the games", low=1, high=10)
+
+
+@dataclass(frozen=True)
+class Keep:
+    checkpoints: int = setting(2, "Newest checkpoints kept, besides production's", low=1)
+    records: int = setting(2, "Newest rounds whose records are kept", low=0)
+    set_aside: int = setting(5, "Newest bad rounds kept", low=1)

@@ -1,0 +1,90 @@
+"""Runs checks through Great Expectations, closing the gaps that would let bad data pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sparring.errors import SparringError
+from sparring.interfaces import Arrays, Check
+
+
+class BadRecords(SparringError):
+    def __init__(
+        self,
+        rule: str,
+        actor: int | None = None,
+        tick: int | None = None,
+        game: int | None = None,
+        detail: str = "",
+    ) -> None:
+        self.finding = {"rule": rule, "actor": actor, "tick": tick, "game": game, "detail": detail}
+        where = [
+            f"{k} {self.finding[k]}"
+            for k in ("actor", "tick", "game")
+            if self.finding[k] is not None
+        ]
+        place = f" at {', '.join(where)}" if where else ""
+        super().__init__(f'The rule "{rule}" is broken{place}{f" ({detail})" if detail else ""}.')
+
+
+@dataclass(frozen=True)
+class Breach:
+    check: Check
+    row: int | None  # None where the check could not be run
+    detail: str
+
+
+def load_great_expectations() -> None:
+    """The import takes seconds, which are best spent while the workers start."""
+    import great_expectations  # noqa: F401
+
+
+def first_breach(columns: Arrays, checks: Sequence[Check]) -> Breach | None:
+    """The first of `checks` that Great Expectations does not report as passed."""
+    import great_expectations as gx
+    import pandas as pd
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    expect = gx.expectations
+    # Bounds alone pass NaN and an empty table.
+    wanted = [expect.ExpectTableRowCountToBeBetween(min_value=1, meta={"check": 0})]
+    for index, check in enumerate(checks):
+        shared = {"column": check.column, "meta": {"check": index}}
+        low, high = (
+            bound if np.isfinite(bound) else np.sign(bound) * 1e308
+            for bound in (check.low, check.high)
+        )
+        wanted.append(expect.ExpectColumnValuesToBeBetween(min_value=low, max_value=high, **shared))
+        if check.column not in columns or columns[check.column].dtype.kind not in "iub":
+            wanted.append(expect.ExpectColumnValuesToNotBeNull(**shared))
+
+    # A context that threads share gives wrong verdicts, so each call has its own.
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("round").add_dataframe_asset("records")
+    frame = pd.DataFrame(columns, copy=False)
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+    suite = gx.ExpectationSuite(name="records", expectations=wanted)
+    results = batch.validate(suite, result_format="BOOLEAN_ONLY").results
+
+    passed = {_identity(result.expectation_config) for result in results if result.success is True}
+    for expectation in wanted:
+        if _identity(expectation.configuration) not in passed:
+            return _locate(checks[expectation.meta["check"]], columns)
+    return None
+
+
+def _identity(configuration: Any) -> tuple[str, int]:
+    return configuration.type, configuration.meta["check"]
+
+
+def _locate(check: Check, columns: Arrays) -> Breach:
+    values = columns.get(check.column)
+    if values is not None and values.dtype.kind in "fiub":
+        within = np.isfinite(values) & (values >= check.low) & (values <= check.high)
+        if len(rows := np.flatnonzero(~within)):
+            more = f", and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            return Breach(check, int(rows[0]), f"{check.column} is {values[rows[0]]:.4g}{more}")
+    return Breach(check, None, f"the column {check.column} could not be checked")

@@ -1,0 +1,148 @@
+"""One pool of Ray workers that plays, learns and judges, and lives for a whole run."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import ray
+
+from sparring.errors import InputError, SparringError
+from sparring.infra import progress
+from sparring.infra.ray_cluster import ray_cluster
+from sparring.infra.store import Store
+from sparring.interfaces import Array
+from sparring.judges.sampling import Chunk, Hearing
+from sparring.recipes.recipe import Recipe
+from sparring.registry.datasets import Dataset
+from sparring.tasks.placement import place
+from sparring.tasks.worker import LearnWorker, PlayWorker, Span, Worker
+
+logger = logging.getLogger(__name__)
+
+_RESTARTS = 3
+_START_SECONDS = 300
+_POLL_SECONDS = 0.25
+# Each worker has its next chunk waiting, and no more, so that none is left idle at the end.
+_CHUNKS_IN_FLIGHT = 2
+
+
+class Cancelled(SparringError):
+    """The run is ending, so the wait for a worker was given up."""
+
+
+class Pool:
+    def __init__(self, actors: list[Any], learner: Any) -> None:
+        self.actors, self.learner = actors, learner
+        self.workers = [*actors, learner] if learner else actors
+        self.cancelled = threading.Event()
+        self._spans: list[Span] = []
+
+    def fetch(self, refs: Sequence[Any]) -> list[Any]:
+        """Waits for results, and raises a worker's error as one that a user can read."""
+        while not self.cancelled.is_set():
+            try:
+                return list(ray.get(list(refs), timeout=_POLL_SECONDS))
+            except ray.exceptions.GetTimeoutError:
+                continue
+            except ray.exceptions.RayError as error:
+                raise _readable(error) from error
+        raise Cancelled("The run was stopped.")
+
+    def sample(self, hearing: Hearing, chunks: Sequence[Chunk], label: str) -> Array:
+        shared, waiting = ray.put(hearing), list(enumerate(chunks))[::-1]
+        idle = self.workers * _CHUNKS_IN_FLIGHT
+        running: dict[Any, tuple[int, Any]] = {}
+        samples: dict[int, Array] = {}
+        while (waiting or running) and not self.cancelled.is_set():
+            while waiting and idle:
+                (index, chunk), worker = waiting.pop(), idle.pop(0)
+                running[worker.sample.remote(shared, chunk)] = index, worker
+            progress.show(label, len(samples), len(chunks))
+            for done in ray.wait(list(running), timeout=_POLL_SECONDS)[0]:
+                index, worker = running.pop(done)
+                samples[index], span = self.fetch([done])[0]
+                self.note_busy([span])
+                idle.append(worker)
+        if len(samples) < len(chunks):
+            raise Cancelled("The run was stopped.")
+        return np.concatenate([samples[index] for index in range(len(chunks))])
+
+    def note_busy(self, spans: Iterable[Span]) -> None:
+        self._spans.extend(spans)
+
+    def take_busy_seconds(self) -> float:
+        """The time since the last call in which some worker played, learned or judged."""
+        spans, self._spans = sorted(self._spans), []
+        total = reached = 0.0
+        for start, end in spans:
+            total += max(0.0, end - max(start, reached))
+            reached = max(reached, end)
+        return total
+
+
+@contextlib.contextmanager
+def training_pool(
+    recipe: Recipe, store: Store, dataset: Dataset | None, meanwhile: Callable[[], None]
+) -> Iterator[Pool]:
+    progress.show("starting Ray")
+    with ray_cluster():
+        plan = place(recipe.self_play.actors, learner=True)
+        player = _remote(PlayWorker, plan.actor, _RESTARTS)
+        actors = [
+            player.remote("num_gpus" in plan.actor, index, recipe, store, dataset)
+            for index in range(plan.actors)
+        ]
+        # A restarted learner would have lost its state, so its death ends the run.
+        learner = _remote(LearnWorker, plan.learner, 0).remote("num_gpus" in plan.learner, store)
+        with _running(Pool(actors, learner), meanwhile) as pool:
+            pool.fetch([actor.ready.remote() for actor in actors])
+            yield pool
+
+
+@contextlib.contextmanager
+def judging_pool(actors: int) -> Iterator[Pool]:
+    with ray_cluster():
+        plan = place(actors, learner=False)
+        judge = _remote(Worker, plan.actor, _RESTARTS)
+        workers = [judge.remote("num_gpus" in plan.actor) for _ in range(plan.actors)]
+        with _running(Pool(workers, None)) as pool:
+            yield pool
+
+
+def _remote(kind: type, resources: dict[str, float], restarts: int) -> Any:
+    options: dict[str, Any] = {"max_restarts": restarts, "max_task_retries": restarts, **resources}
+    return ray.remote(**options)(kind)
+
+
+@contextlib.contextmanager
+def _running(pool: Pool, meanwhile: Callable[[], None] = lambda: None) -> Iterator[Pool]:
+    try:
+        started = [worker.device.remote() for worker in pool.workers]
+        meanwhile()
+        ready, _ = ray.wait(started, num_returns=len(started), timeout=_START_SECONDS)
+        if len(ready) < len(started):
+            raise SparringError(
+                f"Only {len(ready)} of {len(started)} Ray workers started in {_START_SECONDS} s. "
+                "Is other work holding the cluster's CPUs?"
+            )
+        pool.fetch(started)
+        yield pool
+    finally:
+        pool.cancelled.set()
+        for worker in pool.workers:
+            ray.kill(worker)
+
+
+def _readable(error: BaseException) -> SparringError:
+    logger.error("A worker failed", exc_info=error)
+    while isinstance(error, ray.exceptions.RayTaskError):
+        error = error.cause
+    if isinstance(error, SparringError):
+        return (InputError if isinstance(error, InputError) else SparringError)(str(error))
+    if isinstance(error, ray.exceptions.RayError):
+        cause = " ".join(str(error).split())[:600]
+        return SparringError(f"A Ray worker died and could not be replaced. {cause}")
+    return SparringError(f"A worker failed with {type(error).__name__}: {error}")

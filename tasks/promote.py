@@ -1,0 +1,37 @@
+"""Promotion: the gate's evidence is stored, and `production` moves if it says so."""
+
+from dataclasses import asdict
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from sparring.judges.trial import Findings
+from sparring.registry.versions import Version
+from sparring.tasks.training import Training
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def promote(
+    training: Training, version: Version, champion: Version | None, findings: Findings
+) -> str:
+    """Gives the outcome in words."""
+    decision, table = findings.decision, training.recipe.to_table()
+    evidence = {
+        "verdict": decision.verdict if decision else "first",
+        "reason": decision.reason if decision else "",
+        "looks": findings.looks,
+        "scores": {name: asdict(score) for name, score in findings.scores.items()},
+        "champion_scores": {name: asdict(s) for name, s in findings.champion_scores.items()},
+        "gate": table["gate"],
+        "judges": table["judges"],
+    }
+    wins = decision is None or decision.verdict == "better"
+    if not training.lineage.record_verdict(version, champion, evidence, promote=wins):
+        return "verdict void: a stage was moved meanwhile"
+    if decision is None or champion is None:
+        return "first judged version: promoted"
+    relation = (
+        "undecided against" if decision.verdict == "undecided" else f"{decision.verdict} than"
+    )
+    reason = f" ({decision.reason})" if decision.reason else ""
+    return f"{relation} v{champion.number}{reason}: {'promoted' if wins else 'not promoted'}"

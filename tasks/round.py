@@ -1,0 +1,88 @@
+"""One round, and the streams by which its side-by-side tasks feed each other."""
+
+import threading
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from sparring.infra.store import Store
+from sparring.recipes.recipe import Recipe
+from sparring.registry.datasets import Shard
+from sparring.seeds import derive_seed
+from sparring.tasks.pool import Pool
+
+T = TypeVar("T")
+# Calls that are sent ahead of the oldest unfinished one, so that no worker waits for the driver.
+TICKS_IN_FLIGHT = 4
+
+
+class Stream(Generic[T]):
+    """A bounded queue that either end can close. What is already in it can still be taken."""
+
+    def __init__(self, capacity: int) -> None:
+        self._items: deque[T] = deque()
+        self._capacity, self._closed = capacity, False
+        self._changed = threading.Condition()
+
+    def put(self, item: T) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or len(self._items) < self._capacity)
+            if not self._closed:
+                self._items.append(item)
+                self._changed.notify_all()
+            return not self._closed
+
+    def take(self) -> T | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self._items)
+            self._changed.notify_all()
+            return self._items.popleft() if self._items else None
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+
+@dataclass(frozen=True)
+class Written:
+    """A shard, and the ticks from which every actor's games must be in it."""
+
+    shard: Shard
+    ticks: range
+
+
+# Not a dataclass: Prefect looks through those, field by field, for futures to wait on.
+class Round:
+    def __init__(
+        self,
+        recipe: Recipe,
+        store: Store,
+        pool: Pool,
+        number: int,
+        first_tick: int,
+        records: str,
+        seed: int,
+        *,
+        learns: bool,
+    ) -> None:
+        self.recipe, self.store, self.pool = recipe, store, pool
+        self.number, self.records, self.learns = number, records, learns
+        self.ticks = range(first_tick, first_tick + recipe.self_play.ticks_per_round)
+        self._seed = seed
+        # Both hold Ray references, often to results that are still being worked out.
+        self.weights: Stream[Any] = Stream(recipe.self_play.lag + 1)
+        self.batches: Stream[list[Any]] = Stream(recipe.self_play.lag + 1)
+        self.shards: Stream[Written] = Stream(2)
+
+    def seed(self, *path: int | str) -> int:
+        return derive_seed(self._seed, *path)
+
+    def stop_ticks(self) -> None:
+        self.weights.close()
+        self.batches.close()
+
+    def cancel(self) -> None:
+        self.pool.cancelled.set()
+        self.stop_ticks()
+        self.shards.close()

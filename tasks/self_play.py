@@ -1,0 +1,92 @@
+"""Self-play: keeps the actors at work, feeds the learner, and leaves the games in the store."""
+
+from collections import deque
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from sparring.bundle import sha256
+from sparring.infra import progress
+from sparring.records import to_parquet
+from sparring.registry.datasets import Shard
+from sparring.tasks.expectations import BadRecords
+from sparring.tasks.round import TICKS_IN_FLIGHT, Round, Written
+
+SHARD_BYTES = 16 << 20
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def self_play(this: Round) -> list[Shard]:
+    """Tick t plays with the weights of `lag` ticks before, or those that the round began with."""
+    settings, actors = this.recipe.self_play, this.pool.actors
+    each, extra = divmod(settings.steps_per_tick, len(actors))
+    writer, in_flight = _ShardWriter(this), deque[list[Any]]()
+    try:
+        weights = this.pool.learner.weights.remote()
+        for tick in this.ticks:
+            if this.learns and tick - this.ticks.start > settings.lag:
+                weights = this.weights.take()
+            if weights is None:
+                break
+            calls = [
+                actor.collect.remote(weights, tick, each + (i < extra), this.seed("play", tick, i))
+                for i, actor in enumerate(actors)
+            ]
+            in_flight.append(calls)
+            if this.learns and not this.batches.put(calls):
+                break
+            if len(in_flight) > TICKS_IN_FLIGHT and not writer.add(in_flight.popleft()):
+                break
+        while in_flight:
+            writer.add(in_flight.popleft())
+        return writer.finish()
+    finally:
+        this.batches.close()
+        this.weights.close()
+        try:
+            # After a failure too: bad records are often the cause of what went wrong later.
+            writer.finish()
+        finally:
+            this.shards.close()
+
+
+class _ShardWriter:
+    def __init__(self, this: Round) -> None:
+        self._round = this
+        self._shards: list[Shard] = []
+        self._tables: list[pa.Table] = []
+        self._ticks = range(this.ticks.start, this.ticks.start)
+        self._bytes = 0
+
+    def add(self, calls: list[Any]) -> bool:
+        """Takes in the next tick. False if validation has stopped."""
+        this = self._round
+        played = this.pool.fetch(calls)
+        this.pool.note_busy(each.span for each in played)
+        self._tables += [each.batch.records for each in played]
+        self._bytes += sum(each.batch.records.nbytes for each in played)
+        self._ticks = range(self._ticks.start, self._ticks.stop + 1)
+        progress.show(f"round {this.number}", self._ticks.stop - this.ticks.start, len(this.ticks))
+        return self._bytes < SHARD_BYTES or self._write()
+
+    def finish(self) -> list[Shard]:
+        if self._tables and not self._round.pool.cancelled.is_set():
+            self._write()
+        return self._shards
+
+    def _write(self) -> bool:
+        this, tables, ticks = self._round, self._tables, self._ticks
+        self._tables, self._bytes, self._ticks = [], 0, range(ticks.stop, ticks.stop)
+        for index, table in enumerate(tables):
+            if not table.schema.equals(tables[0].schema) or "steps" not in table.column_names:
+                late, actor = divmod(index, len(this.pool.actors))
+                raise BadRecords("records have the game's columns", actor, ticks.start + late)
+        records = pa.concat_tables(tables)
+        data, key = to_parquet(records), f"{this.records}/{len(self._shards):05}.parquet"
+        this.store.put(key, data)
+        shard = Shard(key, sha256(data), records.num_rows, pc.sum(records["steps"]).as_py() or 0)
+        self._shards.append(shard)
+        return this.shards.put(Written(shard, ticks))

@@ -1,0 +1,112 @@
+"""One call of `train`: the model, its workers, and where the learner stands."""
+
+import json
+import uuid
+
+from sparring.errors import SparringError
+from sparring.infra import progress
+from sparring.infra.store import Store
+from sparring.recipes.recipe import Recipe
+from sparring.registry.lineage import Lineage
+from sparring.registry.models import Registry
+from sparring.registry.names import PRODUCTION, STAGING
+from sparring.registry.versions import Version
+from sparring.seeds import derive_seed
+from sparring.tasks.expectations import BadRecords
+from sparring.tasks.pool import Pool
+from sparring.tasks.round import Round
+
+SET_ASIDE_FORMAT = 1
+
+
+class Training:
+    def __init__(
+        self, model: str, recipe: Recipe, registry: Registry, store: Store, pool: Pool
+    ) -> None:
+        self.model, self.recipe, self.registry, self.store = model, recipe, registry, store
+        self.pool = pool
+        self.lineage = Lineage(registry, store, model)
+        # The version that the learner holds, untouched: 0 is a new learner, None is unknown.
+        self.loaded: int | None = None
+        self._folder = f"models/{model}"
+
+    def follow_staging(self) -> Version | None:
+        """Puts the learner where `staging` points. Resume, retry and rollback all come to this."""
+        parent = self.lineage.stage(STAGING)
+        if self.loaded != (parent.number if parent else 0):
+            start_learner(self.pool, self.registry, self.recipe, parent)
+        self.loaded = parent.number if parent else 0
+        return parent
+
+    def describe_start(self) -> str:
+        parent, actors = self.follow_staging(), len(self.pool.actors)
+        device = self.pool.fetch([self.pool.learner.device.remote()])[0]
+        start = f"Continuing {parent}" if parent else f"Training a new model, {self.model},"
+        return f"{start} with {actors} actor{'s' * (actors > 1)} and a learner on {device}."
+
+    def begin_round(self) -> tuple[Round, Version | None]:
+        parent = self.follow_staging()
+        self.loaded = None
+        number, tick = (parent.origin.round + 1, parent.origin.tick) if parent else (1, 0)
+        records = f"{self._folder}/records/{number:06}"
+        self.store.delete(records)
+        attempt = failed_attempts(self.store, self._folder, number)
+        seed = derive_seed(self.recipe.seed, number, attempt, self.lineage.fork(parent))
+        this = Round(self.recipe, self.store, self.pool, number, tick, records, seed, learns=True)
+        return this, parent
+
+    def checkpoint_key(self, this: Round) -> str:
+        return f"{self._folder}/checkpoints/{this.number:06}-{uuid.uuid4().hex[:8]}"
+
+    def set_aside(self, this: Round, error: BadRecords) -> SparringError:
+        return set_aside(this, self._folder, error)
+
+    def tidy(self) -> None:
+        """Keeps disk use bounded, and clears what killed runs left behind."""
+        keep, staging = self.recipe.keep, self.lineage.stage(STAGING)
+        wanted = [self.lineage.stage(PRODUCTION), self.registry.newest(self.model), staging]
+        for _ in range(keep.checkpoints - 1):
+            if not wanted[-1] or not wanted[-1].origin.parent:
+                break
+            wanted.append(self.registry.version(self.model, wanted[-1].origin.parent))
+        kept = {version.origin.checkpoint for version in wanted if version}
+        for name in self.store.folders(f"{self._folder}/checkpoints"):
+            if (key := f"{self._folder}/checkpoints/{name}") not in kept:
+                self.store.delete(key)
+        newest = staging.origin.round if staging else 0
+        for name in self.store.folders(f"{self._folder}/records"):
+            if name.isdecimal() and not newest - keep.records < int(name) <= newest:
+                self.store.delete(f"{self._folder}/records/{name}")
+
+
+def start_learner(pool: Pool, registry: Registry, recipe: Recipe, version: Version | None) -> None:
+    start = pool.learner.start
+    if pool.fetch([start.remote(recipe, version and version.origin, None)])[0] or not version:
+        return
+    progress.say(
+        f"{version} has no checkpoint left: going on from its weights, with empty buffers."
+    )
+    pool.fetch([start.remote(recipe, version.origin, registry.fetch(version).weights)])
+
+
+def failed_attempts(store: Store, folder: str, number: int) -> int:
+    """How often this round has been set aside. Each new attempt has other seeds."""
+    names = (name.partition("-") for name in store.folders(f"{folder}/set-aside"))
+    return max((int(n) for at, _, n in names if at == f"{number:06}" and n.isdecimal()), default=0)
+
+
+def set_aside(this: Round, folder: str, error: BadRecords) -> SparringError:
+    """Moves a bad round's records out of the way, and gives the error that ends the run."""
+    store, attempt = this.store, failed_attempts(this.store, folder, this.number) + 1
+    name = f"{this.number:06}-{attempt:03}"
+    others = store.folders(f"{folder}/set-aside")
+    for old in others[: max(0, len(others) + 1 - this.recipe.keep.set_aside)]:
+        store.delete(f"{folder}/set-aside/{old}")
+    key = f"{folder}/set-aside/{name}"
+    store.move(this.records, key)
+    report = {"format": SET_ASIDE_FORMAT, "round": this.number} | error.finding
+    store.put(f"{key}/report.json", json.dumps(report, indent=2).encode())
+    return SparringError(
+        f"Round {this.number} failed validation, and nothing from it was kept. {error} "
+        f"Its records are set aside in {store.address(key)}"
+    )

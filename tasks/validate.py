@@ -1,0 +1,78 @@
+"""Validation: reads each shard back from the store, and replays its games under the rules."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from sparring.interfaces import Check, Game
+from sparring.records import ORIGIN, RecordsDigest
+from sparring.repeats import repeated_runs
+from sparring.tasks.expectations import BadRecords, first_breach
+from sparring.tasks.round import Round
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def validate(this: Round) -> str:
+    """Checks shards as they are written. Gives the hash of the records that passed."""
+    game, digest, settings = this.recipe.make_game(), RecordsDigest(), this.recipe.self_play
+    # Without a learner the weights never move, and stored games are drawn with replacement.
+    lag = settings.lag if this.learns else None
+    try:
+        while written := this.shards.take():
+            records = written.shard.read(this.store)
+            check_delivery(records, len(this.pool.actors), written.ticks)
+            check_games(game, records, lag, may_repeat=bool(settings.dataset))
+            digest.update(records)
+    except BaseException:
+        this.stop_ticks()
+        raise
+    finally:
+        this.shards.close()
+    return digest.hexdigest()
+
+
+def check_delivery(records: pa.Table, actors: int, ticks: range) -> None:
+    calls = (records["tick"].to_numpy() - ticks.start) * actors + records["actor"].to_numpy()
+    games = np.bincount(calls, minlength=len(ticks) * actors)
+    check = Check("every actor delivers games in every tick", "games", 1, math.inf)
+    if breach := first_breach({"games": games}, [check]):
+        late, actor = divmod(breach.row or 0, actors)
+        raise BadRecords(check.rule, actor, ticks.start + late, detail=breach.detail)
+
+
+def check_games(game: Game, records: pa.Table, lag: int | None, may_repeat: bool) -> None:
+    origin = {name: records[name].to_numpy() for name in ORIGIN.names}
+
+    def place(row: int | None) -> list[int]:
+        return [] if row is None else [int(origin[key][row]) for key in ("actor", "tick", "game")]
+
+    for field in game.schema:
+        rule = "records have the game's columns"
+        if field.name not in records.column_names or records[field.name].type != field.type:
+            raise BadRecords(rule, *place(0)[:2], detail=f"{field.name} must be {field.type}")
+        if records[field.name].null_count:
+            row = int(np.argmax(records[field.name].is_null().to_numpy()))
+            raise BadRecords(rule, *place(row), detail=f"{field.name} is missing")
+
+    columns, checks = dict(game.audit(records)), list(game.checks)
+    fingerprints = columns.pop("fingerprint")
+    if lag is not None:
+        columns["weights_age"] = origin["tick"] - origin["weights_tick"]
+        checks.append(Check("weights are fresh", "weights_age", 0, lag))
+    earlier = np.full(len(fingerprints), -1)
+    if not may_repeat:
+        # Actor by actor, so that a copied stream is seen however small its batches are.
+        order = np.argsort(origin["actor"], kind="stable")
+        found = repeated_runs(fingerprints[order])
+        earlier[order[found >= 0]] = order[found[found >= 0]]
+        columns["repeated"] = (earlier >= 0).astype(np.int8)
+        checks.append(Check("actors play different games", "repeated", 0, 0))
+
+    if breach := first_breach(columns, checks):
+        detail = breach.detail
+        if breach.check.column == "repeated" and breach.row is not None:
+            detail = "the same as actor {}, tick {}, game {}".format(*place(earlier[breach.row]))
+        raise BadRecords(breach.check.rule, *place(breach.row), detail=detail)

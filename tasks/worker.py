@@ -1,0 +1,143 @@
+"""What runs in a Ray actor: play, learning and judging. It imports neither Prefect nor MLflow."""
+
+import math
+import time
+from typing import NamedTuple
+
+from sparring.bundle import require_finite
+from sparring.errors import SparringError
+from sparring.infra.store import Store
+from sparring.interfaces import Actor, Array, Arrays, Batch, Learner, Weights
+from sparring.judges.sampling import Chunk, Hearing, Sampler
+from sparring.recipes.recipe import Recipe
+from sparring.records import RecordsDigest, with_origin
+from sparring.registry.checkpoints import read_checkpoint, write_checkpoint
+from sparring.registry.datasets import Dataset, StoredGames
+from sparring.registry.versions import Origin
+from sparring.seeds import derive_seed
+
+
+class Span(NamedTuple):
+    """When a worker was busy, in seconds since the epoch."""
+
+    start: float
+    end: float
+
+
+class Played(NamedTuple):
+    batch: Batch
+    span: Span
+
+
+class Learned(NamedTuple):
+    """The learner at the end of a round."""
+
+    exported: Arrays
+    tick: int
+    steps: int
+    records_sha256: str
+    checkpoint: str
+    checkpoint_sha256: str
+
+
+def prepare_torch(use_gpu: bool) -> str:
+    """Sets this process up for steady, repeatable work, and gives the device to use."""
+    import torch
+
+    # A second thread in each of two workers on two cores is sixteen times slower.
+    torch.set_num_threads(1)
+    # Optimiser moments of idle units decay into denormals, which are very slow to compute on.
+    torch.set_flush_denormal(True)
+    return "cuda" if use_gpu and torch.cuda.is_available() else "cpu"
+
+
+class Worker:
+    def __init__(self, use_gpu: bool) -> None:
+        self._device = prepare_torch(use_gpu)
+        self._sampler = Sampler(self._device)
+
+    def device(self) -> str:
+        return self._device
+
+    def sample(self, hearing: Hearing, chunk: Chunk) -> tuple[Array, Span]:
+        start = time.time()
+        return self._sampler.sample(hearing, chunk), Span(start, time.time())
+
+
+class PlayWorker(Worker):
+    """Holds nothing that a restart would lose."""
+
+    def __init__(
+        self, use_gpu: bool, index: int, recipe: Recipe, store: Store, dataset: Dataset | None
+    ) -> None:
+        super().__init__(use_gpu)
+        self._index, self._recipe = index, recipe
+        self._actor: Actor | None = StoredGames(store, dataset) if dataset else None
+
+    def prepare(self) -> Actor:
+        # Not in the constructor, where Ray would bury an error's message.
+        if self._actor is None:
+            self._actor = self._recipe.make_algorithm().actor()
+        return self._actor
+
+    def ready(self) -> None:
+        self.prepare()
+
+    def collect(self, weights: Weights, tick: int, steps: int, seed: int) -> Played:
+        start = time.time()
+        batch = with_origin(self.prepare().collect(weights, steps, seed), self._index, tick)
+        return Played(batch, Span(start, time.time()))
+
+
+class LearnWorker(Worker):
+    _learner: Learner
+
+    def __init__(self, use_gpu: bool, store: Store) -> None:
+        super().__init__(use_gpu)
+        self._store = store
+        self._tick = self._steps = 0
+        self._digest = RecordsDigest()
+
+    def start(self, recipe: Recipe, origin: Origin | None, exported: Arrays | None) -> bool:
+        """Becomes the learner of `origin`, by its checkpoint or else from `exported`.
+
+        False if the checkpoint is gone and `exported` was not given.
+        """
+        seed = derive_seed(recipe.seed, "learner")
+        self._learner = recipe.make_algorithm().learner(seed, self._device)
+        self._tick, self._steps = (origin.tick, origin.steps) if origin else (0, 0)
+        self._digest = RecordsDigest()
+        if origin is None:
+            return True
+        if exported is not None:
+            self._learner.adopt(exported, origin.tick)
+            return True
+        state = read_checkpoint(self._store, origin.checkpoint, origin.checkpoint_sha256)
+        if state is not None:
+            self._learner.restore(state)
+        return state is not None
+
+    def weights(self) -> Weights:
+        return Weights(self._tick, self._learner.weights())
+
+    def update(self, seed: int, *played: Played) -> tuple[Weights, tuple[dict[str, float], Span]]:
+        start, batches = time.time(), [each.batch for each in played]
+        for batch in batches:
+            self._digest.update(batch.records)
+            self._steps += int(batch.records["steps"].to_numpy().sum())
+        losses = self._learner.update(batches, seed)
+        when = f"at step {self._steps:,} (tick {self._tick:,})"
+        for name, loss in losses.items():
+            if not math.isfinite(loss):
+                raise SparringError(f"{name} is {loss} {when}. A lower learning rate may help.")
+        self._tick += 1
+        weights = self.weights()
+        require_finite(weights.arrays, when)
+        return weights, (losses, Span(start, time.time()))
+
+    def finish_round(self, checkpoint: str) -> Learned:
+        exported = self._learner.export()
+        require_finite(exported, f"at step {self._steps:,}")
+        written = write_checkpoint(self._store, checkpoint, self._learner.save())
+        trained_on, self._digest = self._digest.hexdigest(), RecordsDigest()
+        return Learned(exported, self._tick, self._steps, trained_on, checkpoint, written)
