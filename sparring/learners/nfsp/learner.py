@@ -19,6 +19,9 @@ from sparring.learners.nfsp.inputs import encode_views
 from sparring.learners.nfsp.nets import Net, make_nets
 from sparring.learners.nfsp.settings import FitSettings, NfspSettings
 
+# A small pot learns its value from a large one, which magnifies errors: unbounded, they diverge.
+_MOST_POTS = 3
+
 
 class _Fit:
     """A net with its optimiser and its buffer."""
@@ -87,10 +90,13 @@ class _Seat:
         units = stakes.unit.take(taken)
         unknown = np.flatnonzero(units)
         taken, gains = taken[unknown], self.returns(batch) - stakes.offset.take(row_of)
-        targets = net.tensor(gains[unknown] / units[unknown])
+        targets = gains[unknown] / units[unknown]
+        if settings.scale == "pot":
+            bound = np.where(batch.continues[unknown], _MOST_POTS, np.float32(np.inf))
+            targets = targets.clip(-bound, bound)
         estimates = values.action_values(net(inputs), stakes.legal, settings.dueling)
         estimates = estimates.reshape(-1).index_select(0, net.tensor(taken))
-        errors = estimates - targets
+        errors = estimates - net.tensor(targets)
         loss = self.q.descend(errors.dot(errors) / settings.batch)
         if self.q.updates % settings.target_every == 0:
             self.target.load_state_dict(net.state_dict())

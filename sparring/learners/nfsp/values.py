@@ -13,9 +13,6 @@ from sparring.interfaces import Array
 from sparring.learners.nfsp.settings import NfspSettings, QSettings
 
 
-# In units of the pot, no action is worth more than this or less than its negative.
-_MOST_POTS = 3
-
 
 class Stakes(NamedTuple):
     """An action's value in chips is `offset + unit * the net's value`."""
@@ -53,9 +50,6 @@ def action_values(outputs: Tensor, legal: Array, dueling: bool) -> Tensor:
 
 def chip_values(outputs: Tensor, stakes: Stakes, settings: QSettings) -> Array:
     values = action_values(outputs, stakes.legal, settings.dueling).cpu().numpy()
-    if settings.scale == "pot":
-        # A small pot learns from a large one, which magnifies its errors. Unbounded, they diverge.
-        values = values.clip(-_MOST_POTS, _MOST_POTS)
     return stakes.offset + stakes.unit * values
 
 

@@ -1,0 +1,45 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import sparring.infra  # noqa: F401
+
+REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "poker"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+# Tests must never reach services that the developer has configured for real work.
+for name in list(os.environ):
+    if name.startswith(("PREFECT_API", "PREFECT_HOME", "MLFLOW_TRACKING", "RAY_ADDRESS", "SPARRING_")):
+        del os.environ[name]
+sparring.infra.set_defaults()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_torch_thread():
+    import torch
+
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARRING_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def reference():
+    def read(name):
+        if not (REFERENCE / name).exists():
+            pytest.skip(f"the outside reference data is not at {REFERENCE / name}")
+        text = (REFERENCE / name).read_text()
+        if name.endswith(".jsonl"):
+            return [json.loads(line) for line in text.splitlines()]
+        return json.loads(text)
+
+    return read

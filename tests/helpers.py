@@ -1,0 +1,69 @@
+"""What several test files share."""
+
+from collections import deque
+
+import numpy as np
+
+from sparring.games.poker.policy import PokerPolicy
+from sparring.interfaces import Weights
+from sparring.recipes.files import load_recipe
+from sparring.recipes.recipe import read_judge
+
+HOLDEM_CARDS = [rank + suit for rank in "23456789TJQKA" for suit in "cdhs"]
+SMALL = [
+    "learner.q.buffer=5000",
+    "learner.average.buffer=2000",
+    "learner.q.batch=128",
+    "learner.average.batch=128",
+]
+
+
+def make_game(name, *settings):
+    return load_recipe(name, settings).make_game()
+
+
+def make_judge(game, name, **settings):
+    return load_recipe(game).make_judge(read_judge(name, settings)[1])
+
+
+def scores(judge, policy, chunks, seed=0):
+    return np.concatenate([judge.sample(policy, judge.chunk, seed + i) for i in range(chunks)])
+
+
+def card_numbers(names):
+    return [HOLDEM_CARDS.index(name) for name in names]
+
+
+def run_ticks(algorithm, learner, ticks, steps):
+    actor, weights = algorithm.actor(), deque([learner.weights()])
+    for tick in ticks:
+        batch = actor.collect(Weights(tick, weights.pop()), steps, seed=tick)
+        losses = learner.update([batch], seed=tick)
+        weights.append(learner.weights())
+    return losses
+
+
+def assert_same_arrays(first, second):
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+class Weighted(PokerPolicy):
+    """Plays by `weigh(holes, boards, legal)`."""
+
+    def __init__(self, game, weigh):
+        super().__init__(game.rules)
+        self._weigh = weigh
+
+    def probabilities(self, histories, holes, boards):
+        legal = self.legal(histories)
+        weights = np.float32(self._weigh(holes, boards, legal) * legal)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+def all_in_or_fold(holes, boards, legal):
+    """All-in before the flop with about the better half of the hands; else check or fold."""
+    ranks = holes // 4
+    good = (ranks.sum(axis=1) >= 13) | (ranks[:, 0] == ranks[:, 1])
+    return np.where(good[:, None], [0, 1e-30, 0, 0, 0, 0, 1], [1, 1e-30, 0, 0, 0, 0, 0])

@@ -1,0 +1,125 @@
+import numpy as np
+import pyspiel
+import pytest
+from helpers import Weighted, all_in_or_fold, make_game, make_judge, scores
+from open_spiel.python import policy as spiel_policy
+from open_spiel.python.algorithms import exploitability as spiel_exploitability
+
+from sparring.errors import InputError
+from sparring.judges.exploitability import best_response_values
+from sparring.judges.lbr import LbrHands
+from sparring.judges.scores import standard_error
+
+HOLDEM, LEDUC = make_game("holdem"), make_game("leduc")
+
+
+def reference_policy(game, name):
+    def by_rank(holes, boards, legal):
+        rank = holes[:, 0] // game.rules["suits"]
+        return np.column_stack([3 - rank, np.full(len(rank), 2), 1 + rank])
+
+    if name == "weights_1_2_3":
+        return Weighted(game, lambda *_: np.array([1, 2, 3]))
+    return Weighted(game, by_rank) if name == "by_private_rank" else game.baseline(name.replace("_", "-"))
+
+
+def random_policy(game, seed):
+    table = np.random.default_rng(seed).random((3, 4, 3)) ** 2
+    return Weighted(game, lambda holes, boards, _: table[holes[:, 0] // 2, boards[:, 0] // 2])
+
+
+@pytest.mark.parametrize("name", ["kuhn", "leduc"])
+def test_best_responses_match_the_reference(reference, name):
+    game = make_game(name)
+    for policy, expected in reference("kuhn_leduc.json")[name]["policies"].items():
+        values = best_response_values(game.rules, reference_policy(game, policy))
+        assert values == pytest.approx(expected["best_response_value"], abs=1e-6), policy
+
+
+@pytest.mark.parametrize("name", ["kuhn", "leduc"])
+def test_head_to_head_matches_the_reference(reference, name):
+    game, table = make_game(name), reference("kuhn_leduc.json")[name]["value_p0_row_vs_column"]
+    for first in table:
+        for second in table:
+            policies = reference_policy(game, first), reference_policy(game, second)
+            results = game.duel(*policies, 10_000, seed=0)
+            expected = (table[first][second] - table[second][first]) / 2
+            assert abs(results.mean() - expected) <= 4 * standard_error(results) + 1e-9
+
+
+def test_exploitability_of_a_policy_that_reads_its_cards_matches_openspiel():
+    ours, game = random_policy(LEDUC, 0), pyspiel.load_game("leduc_poker")
+    theirs, names = spiel_policy.TabularPolicy(game), ["Jh", "Js", "Qh", "Qs", "Kh", "Ks"]
+    for row, state in zip(theirs.action_probability_array, theirs.states, strict=True):
+        shown = state.public_card() >= 0
+        streets = [state.round1(), state.round2()][: 1 + shown]
+        betting = "/".join("".join("fcr"[action] for action in street) for street in streets)
+        held = [state.private_card(state.current_player()), state.public_card()][: 1 + shown]
+        answer = LEDUC.ask(ours, f"{betting}:{'/'.join(names[card] for card in held)}")
+        row[:] = [answer.get(action, 0) for action in "fcr"]
+    found = make_judge("leduc", "exploitability").sample(ours, 1, 0)[0]
+    assert found == pytest.approx(spiel_exploitability.exploitability(game, theirs), abs=1e-6)
+
+
+def test_exact_exploitability_of_holdem_is_refused_naming_lbr():
+    with pytest.raises(InputError, match="LBR"):
+        make_judge("holdem", "exploitability")
+
+
+@pytest.mark.parametrize("judge", ["lbr", "lbr-preflop"])
+def test_lbr_wins_exactly_the_blinds_from_always_fold(judge):
+    assert set(scores(make_judge("holdem", judge), HOLDEM.baseline("always-fold"), 1)) == {750}
+
+
+@pytest.mark.parametrize(
+    ("baseline", "published", "margin"), [("always-call", 48_500, 550), ("uniform", 16_320, 250)]
+)
+def test_lbr_agrees_with_an_independent_implementation(baseline, published, margin):
+    samples = scores(make_judge("holdem", "lbr"), HOLDEM.baseline(baseline), 60)
+    assert abs(samples.mean() - published) < margin + 2.5 * standard_error(samples)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lbr_is_a_useful_lower_bound_on_leduc(seed):
+    policy = random_policy(LEDUC, seed)
+    exact = make_judge("leduc", "exploitability").sample(policy, 1, 0)[0]
+    samples = make_judge("leduc", "lbr-preflop").sample(policy, 10_000, seed)
+    assert exact / 2 < samples.mean() < exact + 3 * standard_error(samples)
+
+
+def test_lbr_does_not_see_the_agents_cards():
+    def betting(swap):
+        hands = LbrHands(HOLDEM, HOLDEM.rules, HOLDEM.baseline("uniform"), 100, 50, seed=1)
+        for row, deal in enumerate(hands.tables.deals if swap else []):
+            agent = 2 - 2 * (row % 2)
+            deal[agent : agent + 2] = np.setdiff1d(np.arange(52), deal)[:2]
+        return hands.play(check_to=0), hands.tables.histories
+
+    np.testing.assert_equal(betting(swap=False), betting(swap=True))
+
+
+def test_all_in_or_fold_fools_lbr_from_the_turn_but_not_from_the_start():
+    policy = Weighted(HOLDEM, all_in_or_fold)
+    assert scores(make_judge("holdem", "lbr"), policy, 3).mean() < -8000
+    assert scores(make_judge("holdem", "lbr-preflop"), policy, 6).mean() > 1000
+
+
+@pytest.mark.parametrize("baseline", ["always-raise", "uniform"])
+def test_policy_against_itself_scores_exactly_zero(baseline):
+    policy = HOLDEM.baseline(baseline)
+    assert not HOLDEM.duel(policy, policy, 500, seed=0).any()
+
+
+def test_swapping_the_players_mirrors_the_result():
+    first, second = HOLDEM.baseline("uniform"), HOLDEM.baseline("always-call")
+    results = HOLDEM.duel(first, second, 500, seed=0)
+    assert results.any()
+    np.testing.assert_array_equal(results, -HOLDEM.duel(second, first, 500, seed=0))
+
+
+def test_players_with_different_bet_sets_can_meet():
+    other = make_game("holdem", "game.bets=OFF_TREE_11")
+    assert HOLDEM.same_rules(other)
+    assert not HOLDEM.same_rules(make_game("holdem", "game.stacks=[5000,5000]"))
+    results = HOLDEM.duel(HOLDEM.baseline("always-fold"), other.baseline("always-raise"), 50, 0)
+    assert set(results) == {-750}

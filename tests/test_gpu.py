@@ -1,0 +1,29 @@
+"""These need only torch, numba, numpy, pyarrow and safetensors."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import SMALL, make_judge, run_ticks
+
+from sparring.recipes.files import load_recipe
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+
+
+@pytest.mark.parametrize("name", ["leduc", "holdem", "holdem-cluster"])
+def test_gpu_learns_like_the_cpu_and_its_checkpoint_opens_there(name):
+    algorithm = load_recipe(name, SMALL).make_algorithm()
+    on_cpu, on_gpu = (algorithm.learner(0, device) for device in ("cpu", "cuda"))
+    losses = [run_ticks(algorithm, learner, range(1), 2000) for learner in (on_cpu, on_gpu)]
+    assert losses[1] == pytest.approx(losses[0], rel=0.02)
+    on_cpu.restore(on_gpu.save())
+    np.testing.assert_array_equal(on_cpu.weights()["parameters"], on_gpu.weights()["parameters"])
+    assert np.isfinite(list(run_ticks(algorithm, on_cpu, range(1, 2), 2000).values())).all()
+
+
+@pytest.mark.parametrize("name", ["holdem", "holdem-cluster"])
+def test_lbr_on_the_gpu_plays_the_same_hands(name):
+    algorithm, judge = load_recipe(name, SMALL).make_algorithm(), make_judge(name, "lbr")
+    weights = algorithm.learner(0, "cpu").export()
+    cpu, gpu = (judge.sample(algorithm.policy(weights, on), 125, 0) for on in ("cpu", "cuda"))
+    assert np.isclose(cpu, gpu, rtol=1e-2, atol=1).mean() > 0.95

@@ -1,0 +1,201 @@
+"""Games and learners that the product has never heard of, and ones that go wrong on purpose."""
+
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from sparring.interfaces import Actor, Algorithm, Batch, Check, Game, Judge, Learner, Traits
+from sparring.learners.nfsp.algorithm import Nfsp
+from sparring.learners.nfsp.settings import NfspSettings
+from sparring.settings import setting
+
+TURNS, NOISE = 3, 0.3
+
+
+class Rendezvous(Game):
+    """A spot is shown on the first turn only. On every turn both players name a point at once,
+    and lose the squared distance to the spot."""
+
+    traits = Traits(players=2, simultaneous=True, continuous_actions=True)
+    schema = pa.schema(
+        {
+            "spot": pa.float64(),
+            "points": pa.list_(pa.float64(), 2 * TURNS),
+            "reward": pa.float64(),
+            "steps": pa.int32(),
+        }
+    )
+    checks = (Check("rewards follow from the rules", "error", 0, 1e-9),)
+
+    def audit(self, records):
+        spots, points, rewards = read_rendezvous(records)
+        error = abs(rewards - reward(spots, points))
+        return {"error": error, "fingerprint": spots.view(np.int64)}
+
+
+def reward(spots, points):
+    return -((points - spots[:, None]) ** 2).mean(axis=1)
+
+
+def read_rendezvous(records):
+    points = records["points"].combine_chunks().flatten().to_numpy().reshape(-1, 2 * TURNS)
+    return records["spot"].to_numpy(), points, records["reward"].to_numpy()
+
+
+def play(gain, count, seed, noise):
+    rng = np.random.default_rng(seed)
+    spots, memory, points = rng.normal(size=count), np.zeros((count, 2)), []
+    for turn in range(TURNS):
+        memory += spots[:, None] * (turn == 0)
+        points.append(gain * memory + noise * rng.normal(size=(count, 2)))
+    return spots, np.hstack(points)
+
+
+class Closeness(Judge):
+    chunk = 100
+
+    def sample(self, policy, count, seed):
+        return reward(*play(policy, count, seed, noise=0))
+
+
+@dataclass(frozen=True)
+class ToySettings:
+    rate: float = setting(0.02, "")
+    pause: float = setting(0.0, "Seconds that an update takes")
+    nan_loss_at: int = setting(-1, "")
+    infinite_export: bool = setting(False, "")
+    die_once_marker: str = setting("", "An actor kills itself, unless this file exists")
+    always_die: bool = setting(False, "")
+
+
+class ToyActor(Actor):
+    def __init__(self, settings):
+        self._settings = settings
+
+    def collect(self, weights, steps, seed):
+        marker = self._settings.die_once_marker
+        if weights.tick > 2 and marker and not Path(marker).exists():
+            Path(marker).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self._settings.always_die:
+            os.kill(os.getpid(), signal.SIGKILL)
+        count = steps // (2 * TURNS)
+        spots, points = play(weights.arrays["gain"][0], count, seed, NOISE)
+        listed = pa.FixedSizeListArray.from_arrays(points.ravel(), 2 * TURNS)
+        columns = [spots, listed, reward(spots, points), np.full(count, 2 * TURNS, np.int32)]
+        return Batch(pa.Table.from_arrays(columns, schema=Rendezvous.schema), weights.tick)
+
+
+class ToyLearner(Learner):
+    """Moves its one weight towards the points of the games that went best."""
+
+    def __init__(self, settings):
+        self._settings, self._gain, self._updates = settings, np.zeros(1), 0
+
+    def update(self, batches, seed):
+        time.sleep(self._settings.pause)
+        spots, points, rewards = read_rendezvous(pa.concat_tables(b.records for b in batches))
+        self._gain = self._gain + self._settings.rate * self.gradient(spots, points, rewards)
+        self._updates += 1
+        return {"loss": np.nan if self._updates == self._settings.nan_loss_at else -rewards.mean()}
+
+    def gradient(self, spots, points, rewards):
+        score = ((points - self._gain * spots[:, None]) * spots[:, None]).sum(axis=1) / NOISE**2
+        return ((rewards - rewards.mean()) * score).mean()
+
+    def weights(self):
+        return {"gain": self._gain.copy()}
+
+    def export(self):
+        return {"gain": self._gain + (np.inf if self._settings.infinite_export else 0)}
+
+    def adopt(self, exported, tick):
+        self._gain = exported["gain"]
+
+    def save(self):
+        return {"gain": self._gain, "updates": np.array(self._updates)}
+
+    def restore(self, state):
+        self._gain, self._updates = state["gain"], int(state["updates"])
+
+
+class Offline(Algorithm):
+    """Has no actor: it fits the gain at which stored games would have scored best."""
+
+    Settings = ToySettings
+
+    class Fitter(ToyLearner):
+        def gradient(self, spots, points, rewards):
+            return (spots**2).mean() * (1 - self._gain)
+
+    def learner(self, seed, device):
+        return self.Fitter(self.settings)
+
+    def policy(self, exported, device):
+        return exported["gain"][0]
+
+
+class Reinforce(Offline):
+    def actor(self):
+        return ToyActor(self.settings)
+
+    def learner(self, seed, device):
+        return ToyLearner(self.settings)
+
+
+@dataclass(frozen=True)
+class FaultySettings(NfspSettings):
+    fault: str = setting("", "")
+
+
+class FaultyNfsp(Nfsp):
+    Settings = FaultySettings
+
+    def actor(self):
+        return FaultyActor(super().actor(), self.settings.fault)
+
+
+class FaultyActor(Actor):
+    """Spoils game 3 of the actor whose share of the steps is even, once training is under way."""
+
+    def __init__(self, honest, fault):
+        self._honest, self._fault = honest, fault
+
+    def collect(self, weights, steps, seed):
+        if self._fault == "same games":
+            return self._honest.collect(weights, steps // 2 * 2, weights.tick)
+        batch = self._honest.collect(weights, steps, seed)
+        if steps % 2 or weights.tick != 2 or not self._fault:
+            return batch
+        if self._fault == "stale":
+            return Batch(batch.records, 0, batch.derived)
+        return Batch(spoil(batch.records, self._fault), batch.weights_tick)
+
+
+def spoil(records, fault):
+    if fault == "empty":
+        return records.slice(0, 0)
+    if fault == "lost column":
+        return records.drop_columns("policy")
+    column, change = {
+        "nan reward": ("payoff_0", lambda _: np.nan),
+        "infinite reward": ("payoff_1", lambda _: np.inf),
+        "missing reward": ("payoff_1", lambda _: None),
+        "wrong payoff": ("payoff_0", lambda payoff: -payoff or 1),
+        "policy of 0.7": ("policy", lambda policy: [np.float16(0.7 * p) for p in policy]),
+        "nan policy": ("policy", lambda policy: [np.float16(np.nan) for _ in policy]),
+        "illegal policy": ("policy", lambda policy: [np.float16(p) for p in (1, 0, 0, *policy[3:])]),
+        "illegal move": ("moves", lambda moves: [-1, *moves[1:]]),
+        "unfinished": ("moves", lambda moves: moves[:-1]),
+        "repeated card": ("deal", lambda deal: [deal[1], *deal[1:]]),
+        "unknown card": ("deal", lambda deal: [99, *deal[1:]]),
+    }[fault]
+    values = records[column].combine_chunks()
+    spoiled = pa.array([change(values[3].as_py())], values.type)
+    joined = pa.concat_arrays([values[:3], spoiled, values[4:]])
+    return records.set_column(records.column_names.index(column), column, joined)
