@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import sparring.infra  # noqa: F401
+import sparring.infra
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "poker"
 
@@ -14,7 +14,9 @@ settings.load_profile("seeded")
 
 # Tests must never reach services that the developer has configured for real work.
 for name in list(os.environ):
-    if name.startswith(("PREFECT_API", "PREFECT_HOME", "MLFLOW_TRACKING", "RAY_ADDRESS", "SPARRING_")):
+    if name.startswith(
+        ("PREFECT_API", "PREFECT_HOME", "MLFLOW_TRACKING", "RAY_ADDRESS", "SPARRING_")
+    ):
         del os.environ[name]
 sparring.infra.set_defaults()
 

@@ -189,7 +189,10 @@ def spoil(records, fault):
         "wrong payoff": ("payoff_0", lambda payoff: -payoff or 1),
         "policy of 0.7": ("policy", lambda policy: [np.float16(0.7 * p) for p in policy]),
         "nan policy": ("policy", lambda policy: [np.float16(np.nan) for _ in policy]),
-        "illegal policy": ("policy", lambda policy: [np.float16(p) for p in (1, 0, 0, *policy[3:])]),
+        "illegal policy": (
+            "policy",
+            lambda policy: [np.float16(p) for p in (1, 0, 0, *policy[3:])],
+        ),
         "illegal move": ("moves", lambda moves: [-1, *moves[1:]]),
         "unfinished": ("moves", lambda moves: moves[:-1]),
         "repeated card": ("deal", lambda deal: [deal[1], *deal[1:]]),

@@ -71,13 +71,13 @@ def status(result: Result, arguments: Namespace) -> Report:
 
 def recipes(result: Result, arguments: Namespace) -> Report:
     if arguments.recipe is not None:
-        return "\n".join(_annotated_toml(arguments.recipe)), ""
+        return "\n".join(annotated_toml(arguments.recipe)), ""
     width = max(map(len, result["recipes"]))
     lines = [f"{name:<{width}}  {about}" for name, about in result["recipes"].items()]
     return "\n".join(lines), "To see or copy every setting of one: sparring recipes leduc"
 
 
-def _annotated_toml(source: str) -> Iterator[str]:
+def annotated_toml(source: str) -> Iterator[str]:
     from sparring.recipes.files import load_recipe
     from sparring.recipes.recipe import RECIPE_FORMAT
 

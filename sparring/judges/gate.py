@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sparring.interfaces import Array
 from sparring.judges.scores import standard_error
+from sparring.judges.student import t_quantile
 from sparring.recipes.sections import Gate
 
 Verdict = Literal["better", "worse", "undecided"]
@@ -93,7 +93,7 @@ def _above_zero(terms: Sequence[Array], risk: float) -> bool:
     """A one-sided t-test on the sum of the means of independent samples."""
     error = math.hypot(*map(standard_error, terms))
     freedom = min(map(len, terms)) - 1
-    return bool(sum(term.mean() for term in terms) > stdtrit(freedom, 1 - risk) * error)
+    return bool(sum(term.mean() for term in terms) > t_quantile(freedom, risk) * error)
 
 
 def _side_of_bar(evidence: Evidence, samples: Array, risk: float) -> int:

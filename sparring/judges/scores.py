@@ -3,9 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from scipy.special import stdtrit
-
 from sparring.interfaces import Array, Judge
+from sparring.judges.student import t_quantile
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def score_of(judge: Judge, samples: Array) -> Score:
     games = len(samples) * judge.games_per_sample
     if len(samples) < 2:
         return Score(mean, None if stake is None else -stake, stake, unit, games)
-    margin = float(stdtrit(len(samples) - 1, 0.975)) * standard_error(samples)
+    margin = t_quantile(len(samples) - 1, 0.025) * standard_error(samples)
     return Score(mean, mean - margin, mean + margin, unit, games)
 
 

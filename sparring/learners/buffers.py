@@ -37,17 +37,20 @@ class CircularBuffer(_Buffer):
 class Reservoir(_Buffer):
     """Holds a uniform sample of all rows ever added.
 
-    With `min_insert` above 0, a new row gets in at least that often, so old rows fade.
+    Old rows can be made to fade. With `recency`, the nth row is held with a chance in proportion
+    to n ** recency. With `min_insert`, a new row gets in at least that often.
     """
 
-    def __init__(self, capacity: int, width: int, min_insert: float = 0) -> None:
+    def __init__(
+        self, capacity: int, width: int, min_insert: float = 0, recency: float = 0
+    ) -> None:
         super().__init__(capacity, width)
-        self._min_insert = min_insert
+        self._min_insert, self._recency = min_insert, recency
 
     def add(self, rows: Array, rng: np.random.Generator) -> None:
         capacity = len(self._rows)
         numbers = self.seen + np.arange(len(rows))
-        odds = numbers + 1.0
+        odds = np.maximum(capacity, (numbers + 1.0) / (1 + self._recency))
         if self._min_insert:
             odds = np.minimum(odds, capacity / self._min_insert)
         drawn = (rng.random(len(rows)) * odds).astype(np.int64)

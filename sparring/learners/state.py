@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from sparring.errors import SparringError
-from sparring.interfaces import Array, Arrays
+from sparring.interfaces import Arrays
 
 
 def nest(prefix: str, arrays: Arrays) -> Arrays:
@@ -46,15 +46,9 @@ def load_optimizer(optimizer: torch.optim.Optimizer, arrays: Arrays) -> None:
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 
 
-def flat_parameters(modules: Sequence[torch.nn.Module]) -> Array:
-    """A copy of all parameters as one array, which is far cheaper to send than many."""
-    every = [parameter.detach().ravel() for module in modules for parameter in module.parameters()]
-    return torch.cat(every).cpu().numpy()
-
-
-def share_storage(modules: Sequence[torch.nn.Module]) -> Array:
-    """An array laid out like `flat_parameters`. Writing to it sets the modules' weights."""
-    storage = flat_parameters(modules)
+def gather_parameters(modules: Sequence[torch.nn.Module]) -> torch.Tensor:
+    """One flat tensor that all the parameters become views of. Writing to it sets them."""
     every = [parameter for module in modules for parameter in module.parameters()]
-    torch.nn.utils.vector_to_parameters(torch.from_numpy(storage), every)
-    return storage
+    flat = torch.cat([parameter.detach().ravel() for parameter in every])
+    torch.nn.utils.vector_to_parameters(flat, every)
+    return flat

@@ -9,6 +9,7 @@ from scipy import stats
 from sparring.judges.gate import Evidence, decide
 from sparring.judges.schedule import Schedule
 from sparring.judges.scores import score_of
+from sparring.judges.student import t_quantile
 from sparring.recipes.files import load_recipe
 from sparring.recipes.sections import Gate, Judging
 
@@ -54,8 +55,13 @@ def test_swapping_candidate_and_champion_mirrors_the_verdict(means):
 
 def test_worse_of_two_scores_decides():
     superb = Evidence("turn", around(15_000), around(-1800))
-    assert decide([superb, Evidence("start", around(-3000), around(-2000))], Gate()).verdict == "worse"
-    assert decide([superb, Evidence("start", around(-1500), around(-2000))], Gate()).verdict == "better"
+    assert (
+        decide([superb, Evidence("start", around(-3000), around(-2000))], Gate()).verdict == "worse"
+    )
+    assert (
+        decide([superb, Evidence("start", around(-1500), around(-2000))], Gate()).verdict
+        == "better"
+    )
 
 
 def test_all_in_or_fold_is_not_promoted_even_over_a_champion_with_worse_lbr():
@@ -86,6 +92,11 @@ def test_interval_is_students():
     assert (score.low, score.high, score.n) == pytest.approx((*expected, 24))
 
 
+@given(st.integers(1, 30) | st.integers(1, 10**8), st.sampled_from([0.25, 0.025, 0.003, 1e-7]))
+def test_t_quantiles_match_scipy(freedom, tail):
+    assert t_quantile(freedom, tail) == pytest.approx(stats.t.isf(tail, freedom), rel=1e-3)
+
+
 def sittings(judges, costs, rounds):
     schedule, elapsed, found = Schedule(judges), 0.0, []
     for number in range(1, rounds + 1):
@@ -111,4 +122,6 @@ def test_slow_judge_keeps_to_its_share_and_does_not_hold_up_a_quick_one():
     judges = {"quick": Judging(), "slow": Judging(share=0.1, gate=False)}
     found, elapsed = sittings(judges, {"quick": 0.1, "slow": 50}, 1000)
     assert all(gate for _, gate in found)
-    assert sum(50 for names, _ in found if "slow" in names) / elapsed == pytest.approx(0.1, abs=0.01)
+    assert sum(50 for names, _ in found if "slow" in names) / elapsed == pytest.approx(
+        0.1, abs=0.01
+    )

@@ -20,7 +20,11 @@ def reference_policy(game, name):
 
     if name == "weights_1_2_3":
         return Weighted(game, lambda *_: np.array([1, 2, 3]))
-    return Weighted(game, by_rank) if name == "by_private_rank" else game.baseline(name.replace("_", "-"))
+    return (
+        Weighted(game, by_rank)
+        if name == "by_private_rank"
+        else game.baseline(name.replace("_", "-"))
+    )
 
 
 def random_policy(game, seed):
@@ -31,16 +35,19 @@ def random_policy(game, seed):
 @pytest.mark.parametrize("name", ["kuhn", "leduc"])
 def test_best_responses_match_the_reference(reference, name):
     game = make_game(name)
-    for policy, expected in reference("kuhn_leduc.json")[name]["policies"].items():
+    for policy, expected in reference("kuhn_leduc.json")[f"{name}_poker"]["policies"].items():
         values = best_response_values(game.rules, reference_policy(game, policy))
         assert values == pytest.approx(expected["best_response_value"], abs=1e-6), policy
 
 
 @pytest.mark.parametrize("name", ["kuhn", "leduc"])
 def test_head_to_head_matches_the_reference(reference, name):
-    game, table = make_game(name), reference("kuhn_leduc.json")[name]["value_p0_row_vs_column"]
+    game, table = (
+        make_game(name),
+        reference("kuhn_leduc.json")[f"{name}_poker"]["value_p0_row_vs_column"],
+    )
     for first in table:
-        for second in table:
+        for second in table[first]:
             policies = reference_policy(game, first), reference_policy(game, second)
             results = game.duel(*policies, 10_000, seed=0)
             expected = (table[first][second] - table[second][first]) / 2

@@ -38,6 +38,13 @@ def test_insert_floor_makes_old_rows_fade_at_its_rate():
     assert abs((held(reservoir) < 180_000).mean() - np.exp(-1)) < 0.03
 
 
+def test_recency_of_one_weighs_rows_linearly():
+    rng, reservoir = np.random.default_rng(0), Reservoir(5000, 4, recency=1)
+    reservoir.add(rows(0, 500_000), rng)
+    counts = np.bincount(held(reservoir) // 50_000)
+    assert chisquare(counts, 50 * np.arange(1, 20, 2)).pvalue > 0.001
+
+
 @given(st.integers(0, 200), st.integers(0, 300), st.integers(0, 99))
 def test_distinct_rows_agree_with_numpy(count, width, seed):
     rng = np.random.default_rng(seed)

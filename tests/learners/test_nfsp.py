@@ -96,7 +96,11 @@ def test_next_state_is_the_seats_own_next_decision_and_both_seats_get_the_payoff
 
 @pytest.mark.parametrize(("double", "expected"), [(True, 1.0), (False, 2.0)])
 def test_target_leaves_out_illegal_actions_and_lets_the_online_net_choose(double, expected):
-    settings = ["learner.q.dueling=false", f"learner.q.double={double}", "learner.temperature=0"]
+    settings = [
+        "learner.q.dueling=false",
+        f"learner.q.double={double}",
+        "learner.temperature.start=0",
+    ]
     algorithm, learner = parts("kuhn", *settings)
     seat, batch = learner.seats[0], collect(algorithm, learner)
     # A second decision in Kuhn faces a bet, where raising is illegal.

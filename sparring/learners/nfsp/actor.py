@@ -15,7 +15,7 @@ from sparring.learners.nfsp import values
 from sparring.learners.nfsp.experience import AVERAGE, EXPLORING, RESPONSE, expected_payoffs
 from sparring.learners.nfsp.nets import Net, make_nets
 from sparring.learners.nfsp.settings import NfspSettings
-from sparring.learners.state import share_storage
+from sparring.learners.state import gather_parameters
 from sparring.records import list_column
 
 
@@ -24,7 +24,7 @@ class NfspActor(Actor):
         self._game, self._settings = game, settings
         self._average = make_nets(game, settings.net, False, "cpu")
         self._q = make_nets(game, settings.net, True, "cpu")
-        self._parameters = share_storage([*self._average, *self._q])
+        self._parameters = gather_parameters([*self._average, *self._q]).numpy()
 
     @torch.inference_mode()
     def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
@@ -52,7 +52,7 @@ class NfspActor(Actor):
 
             menus, responding = tables.menus(live), responds[live, tables.seats[live]]
             policy = self._policy(
-                tables, live, menus, responding, memories, node_of, codes.at(live)
+                tables, live, menus, responding, memories, node_of, codes.at(live), weights.tick
             )
             legal = menus != engine.NO_MOVE
             random = legal / legal.sum(axis=1, keepdims=True, dtype=np.float32)
@@ -83,6 +83,7 @@ class NfspActor(Actor):
         memories: dict[Net, tuple[Tensor, ...]],
         node_of: Array,
         codes: Array,
+        tick: int,
     ) -> Array:
         """Probabilities [live, actions], each from the net whose turn it is."""
         policy = np.empty(menus.shape, np.float32)
@@ -102,7 +103,9 @@ class NfspActor(Actor):
                 state = tables.state.take(live[asked])
                 stakes = values.stakes_at(tables.rules, self._settings, state, menus[asked])
                 chips = values.chip_values(outputs, stakes, self._settings.q)
-                answers = values.best_response(chips, stakes, self._settings)
+                answers = values.best_response(
+                    tables.rules, chips, stakes, self._settings.temperature, tick
+                )
             policy[rows] = answers[inverse]
         return policy
 

@@ -14,12 +14,11 @@ class Nfsp(Algorithm):
     def __init__(self, game: Game, settings: NfspSettings) -> None:
         super().__init__(game, settings)
         self._poker = require_poker(game, "NFSP")
-        actions = int(self._poker.rules["actions"])
         if not settings.net.joint_layers:
             raise InputError("learner.net.joint_layers needs at least one layer.")
-        if len(settings.prior) not in (0, actions):
+        if len(settings.temperature.prior) != 4:
             raise InputError(
-                f"learner.prior needs {actions} weights (fold, call, then each raise), or none."
+                "learner.temperature.prior needs 4 weights: fold, call, the raises, and all-in."
             )
 
     def actor(self) -> Actor:

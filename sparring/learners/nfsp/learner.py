@@ -1,12 +1,10 @@
 """The learner: a Q net on a circular buffer, and an average net on a reservoir."""
 
 import copy
-import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from sparring.games.poker.engine import NO_MOVE
 from sparring.games.poker.game import Poker
@@ -15,49 +13,13 @@ from sparring.learners import state
 from sparring.learners.buffers import CircularBuffer, Reservoir
 from sparring.learners.nfsp import experience, values
 from sparring.learners.nfsp.experience import Transitions
+from sparring.learners.nfsp.fit import Fit
 from sparring.learners.nfsp.inputs import encode_views
 from sparring.learners.nfsp.nets import Net, make_nets
-from sparring.learners.nfsp.settings import FitSettings, NfspSettings
+from sparring.learners.nfsp.settings import NfspSettings
 
 # A small pot learns its value from a large one, which magnifies errors: unbounded, they diverge.
 _MOST_POTS = 3
-
-
-class _Fit:
-    """A net with its optimiser and its buffer."""
-
-    def __init__(self, net: Net, settings: FitSettings, buffer: CircularBuffer | Reservoir) -> None:
-        self.net, self.settings, self.buffer = net, settings, buffer
-        self._parameters = list(net.parameters())
-        kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.SGD
-        self._optimizer = kind(self._parameters, lr=settings.rate, fused=True)
-        self.updates = 0
-
-    def descend(self, loss: Tensor) -> float:
-        slowing = math.sqrt(1 + self.settings.rate_decay * self.updates)
-        self._optimizer.param_groups[0]["lr"] = self.settings.rate / slowing
-        self._optimizer.zero_grad()
-        torch.autograd.backward(loss)
-        if self.settings.max_gradient_norm:
-            limit = self.settings.max_gradient_norm
-            torch.nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True)
-        self._optimizer.step()
-        self.updates += 1
-        return loss.item()
-
-    def save(self) -> Arrays:
-        return (
-            state.nest("net", state.module_arrays(self.net))
-            | state.nest("optimizer", state.optimizer_arrays(self._optimizer))
-            | state.nest("buffer", self.buffer.save())
-            | {"updates": np.array([self.updates])}
-        )
-
-    def restore(self, saved: Arrays) -> None:
-        state.load_module(self.net, state.unnest("net", saved))
-        state.load_optimizer(self._optimizer, state.unnest("optimizer", saved))
-        self.buffer.restore(state.unnest("buffer", saved))
-        self.updates = int(saved["updates"][0])
 
 
 class _Seat:
@@ -69,10 +31,12 @@ class _Seat:
         self._width = experience.view_width(game)
         self.replay = CircularBuffer(settings.q.buffer, experience.transition_width(game))
         kept = settings.average
-        self.reservoir = Reservoir(kept.buffer, self._width + 1, kept.min_insert)
-        self.q = _Fit(q, settings.q, self.replay)
-        self.average = _Fit(average, settings.average, self.reservoir)
+        self.reservoir = Reservoir(kept.buffer, self._width + 1, kept.min_insert, kept.recency)
+        self.q = Fit(q, settings.q, self.replay)
+        self.average = Fit(average, settings.average, self.reservoir)
         self.target = copy.deepcopy(q)
+        self._target_weights = state.gather_parameters([self.target])
+        self.tick = 0
 
     def remember(self, transitions: Array, modes: Array, rng: np.random.Generator) -> None:
         self.replay.add(transitions)
@@ -99,7 +63,7 @@ class _Seat:
         errors = estimates - net.tensor(targets)
         loss = self.q.descend(errors.dot(errors) / settings.batch)
         if self.q.updates % settings.target_every == 0:
-            self.target.load_state_dict(net.state_dict())
+            self._target_weights.copy_(self.q.weights)
         return loss
 
     @torch.no_grad()
@@ -113,7 +77,9 @@ class _Seat:
             chips = choosing = values.chip_values(self.target(inputs), stakes, settings)
             if settings.double:
                 choosing = values.chip_values(self.q.net(inputs), stakes, settings)
-            response = values.best_response(choosing, stakes, self._settings)
+            response = values.best_response(
+                self._game.rules, choosing, stakes, self._settings.temperature, self.tick
+            )
             returns[batch.continues] = (response * chips).sum(axis=1)[row_of]
         return returns
 
@@ -156,11 +122,13 @@ class NfspLearner(Learner):
             if len(seat.reservoir):
                 updates = range(self._settings.average.updates_per_tick)
                 losses["average_loss"] += [seat.update_average(rng) for _ in updates]
+            seat.tick += 1
         return {name: sum(found) / len(found) for name, found in losses.items() if found}
 
     def weights(self) -> Arrays:
+        fits = [*(seat.average for seat in self.seats), *(seat.q for seat in self.seats)]
         return {
-            "parameters": state.flat_parameters([*self._average, *self._q]),
+            "parameters": torch.cat([fit.weights for fit in fits]).cpu().numpy(),
             "steps_per_hand": np.array([self._steps_per_hand]),
         }
 
@@ -170,10 +138,14 @@ class NfspLearner(Learner):
     def adopt(self, exported: Arrays, tick: int) -> None:
         state.load_module(torch.nn.ModuleList(self._average), exported)
         for seat in self.seats:
+            seat.tick = tick
             seat.average.updates = tick * self._settings.average.updates_per_tick
 
     def save(self) -> Arrays:
-        saved = {"steps_per_hand": np.array([self._steps_per_hand])}
+        saved = {
+            "steps_per_hand": np.array([self._steps_per_hand]),
+            "tick": np.array([self.seats[0].tick]),
+        }
         for index, seat in enumerate(self.seats):
             saved |= state.nest(f"{index}/q", seat.q.save())
             saved |= state.nest(f"{index}/average", seat.average.save())
@@ -183,6 +155,7 @@ class NfspLearner(Learner):
     def restore(self, saved: Arrays, /) -> None:
         self._steps_per_hand = float(saved["steps_per_hand"][0])
         for index, seat in enumerate(self.seats):
+            seat.tick = int(saved["tick"][0])
             seat.q.restore(state.unnest(f"{index}/q", saved))
             seat.average.restore(state.unnest(f"{index}/average", saved))
             state.load_module(seat.target, state.unnest(f"{index}/target", saved))

@@ -56,13 +56,14 @@ class AverageSettings(FitSettings):
     min_insert: float = setting(
         0.0, "Least chance that a new row is kept; above 0, old play fades", low=0, high=1
     )
+    recency: float = setting(0.0, "The nth row weighs n ^ this; 0 is uniform", low=0, high=100)
     learn_exploration: bool = setting(True, "Exploring moves enter the reservoir too")
 
 
 @dataclass(frozen=True)
-class EpsilonSettings:
-    start: float = setting(0.06, "Chance of a random move at tick 0", low=0, high=1)
-    end: float = setting(0.0, "The chance that it falls towards", low=0, high=1)
+class Falling:
+    start: float = setting(0.0, "The value at tick 0", low=0, high=1)
+    end: float = setting(0.0, "The value that it falls towards", low=0, high=1)
     decay: float = setting(0.01, "end + (start - end) / (1 + decay * tick ^ exponent)", low=0)
     exponent: float = setting(0.5, "See decay", low=0, high=10)
 
@@ -71,18 +72,29 @@ class EpsilonSettings:
 
 
 @dataclass(frozen=True)
+class Epsilon(Falling):
+    start: float = setting(0.06, "Chance of a random move in the best response", low=0, high=1)
+
+
+@dataclass(frozen=True)
+class Temperature(Falling):
+    start: float = setting(
+        0.0, "Softens the best response, in units of the first pot; 0 is greedy", low=0, high=100
+    )
+    end: float = setting(0.0, "The value that it falls towards", low=0, high=100)
+    pot_power: float = setting(1.0, "It grows with the pot to this power", low=0, high=2)
+    prior: tuple[float, ...] = setting(
+        (1.0, 1.0, 1.0, 1.0), "Weights of fold, call, raising and all-in, before values", low=1e-9
+    )
+
+
+@dataclass(frozen=True)
 class NfspSettings:
     anticipatory: float = setting(
         0.1, "Chance that a seat plays a hand by its best response", low=0.001, high=1
     )
-    temperature: float = setting(
-        0.0, "Softens the best response, as a share of the first pot; 0 is greedy", low=0, high=100
-    )
-    prior: tuple[float, ...] = setting(
-        (), "Weights of the actions in a softened best response; equal if empty", low=1e-9
-    )
-    pot_power: float = setting(1.0, "The softening grows with the pot to this power", low=0, high=2)
     net: NetSettings = NetSettings()
     q: QSettings = QSettings()
     average: AverageSettings = AverageSettings()
-    epsilon: EpsilonSettings = EpsilonSettings()
+    epsilon: Epsilon = Epsilon()
+    temperature: Temperature = Temperature()

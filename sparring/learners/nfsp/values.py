@@ -10,8 +10,7 @@ from sparring.arrays import masked_softmax
 from sparring.games.poker.engine import FOLD_ACTION, NO_MOVE
 from sparring.games.poker.rules import Rules
 from sparring.interfaces import Array
-from sparring.learners.nfsp.settings import NfspSettings, QSettings
-
+from sparring.learners.nfsp.settings import NfspSettings, QSettings, Temperature
 
 
 class Stakes(NamedTuple):
@@ -27,7 +26,7 @@ def stakes_at(rules: Rules, settings: NfspSettings, tables: Array, menus: Array)
     put_in, stack = tables["put_in"].astype(np.float32), np.float32(rules["stacks"].min())
     first, second, blind = put_in[:, :1], put_in[:, 1:], np.float32(rules["blinds"][1])
     bet = np.minimum(np.maximum(first, second), stack)
-    warmth = 2 * blind * (bet / blind) ** np.float32(settings.pot_power)
+    warmth = 2 * blind * (bet / blind) ** np.float32(settings.temperature.pot_power)
     if settings.q.scale == "stack":
         unit = np.full(menus.shape, rules["stacks"].mean() / 5, np.float32)
         return Stakes(np.zeros_like(bet), unit, warmth, menus != NO_MOVE)
@@ -53,12 +52,21 @@ def chip_values(outputs: Tensor, stakes: Stakes, settings: QSettings) -> Array:
     return stakes.offset + stakes.unit * values
 
 
-def best_response(chips: Array, stakes: Stakes, settings: NfspSettings) -> Array:
+def best_response(
+    rules: Rules, chips: Array, stakes: Stakes, settings: Temperature, tick: int
+) -> Array:
     """Probabilities [n, actions]: all on the best legal action, unless it is softened."""
-    if settings.temperature == 0:
+    if (temperature := settings.at(tick)) < 1e-9:
         best = np.where(stakes.legal, chips, -np.inf).argmax(axis=1)
         return np.eye(chips.shape[1], dtype=np.float32)[best]
-    logits = chips / (settings.temperature * stakes.warmth)
-    if settings.prior:
-        logits += np.log(np.float32(settings.prior))
+    logits = chips / (temperature * stakes.warmth) + np.log(_prior(rules, settings))
     return masked_softmax(logits, stakes.legal)
+
+
+def _prior(rules: Rules, settings: Temperature) -> Array:
+    """[actions]. The sized raises share one weight, and the smaller get more of it."""
+    fold, call, raising, all_in = settings.prior
+    if rules["max_raises"]:
+        return np.array([fold, call, raising], np.float32)
+    shares = rules["sizes"][: rules["actions"] - 3] ** -0.5
+    return np.array([fold, call, *(raising * shares / shares.sum()), all_in], np.float32)

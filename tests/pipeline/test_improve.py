@@ -1,0 +1,183 @@
+import json
+import shutil
+import time
+
+import pytest
+from helpers import SMALL, assert_same_arrays
+
+from sparring.errors import InputError, SparringError
+from sparring.flows import scoring
+from sparring.flows.request import Request
+from sparring.infra import progress
+from sparring.infra.store import open_store
+from sparring.registry.checkpoints import read_checkpoint
+from sparring.registry.models import RUN_TAG, Registry
+
+SHORT = [*SMALL, "self_play.steps_per_tick=2001", "self_play.ticks_per_round=6"]
+
+
+def state_of(registry, model, number):
+    origin = registry.version(model, number).origin
+    return read_checkpoint(open_store(), origin.checkpoint, origin.checkpoint_sha256)
+
+
+def curve(registry, model, metric):
+    history = registry.client.get_metric_history(registry.model(model).tags[RUN_TAG], metric)
+    return sorted((point.step, point.value) for point in history)
+
+
+def task_states():
+    """The newest flow run's tasks, as the Prefect server has them."""
+    from prefect import get_client
+    from prefect.client.schemas.filters import FlowRunFilter
+    from prefect.client.schemas.sorting import FlowRunSort
+
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)[0]
+        tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run.id]}))
+    return run.state_name, {(task.name.rpartition("-")[0], task.state_name) for task in tasks}
+
+
+def test_toy_with_simultaneous_moves_memory_and_continuous_actions_is_improved(
+    improve, registry, toy
+):
+    result = improve(toy, rounds=3)
+    assert (result["staging"], result["production"], result["steps"]) == (3, 3, 36_000)
+    assert 0 < result["seconds"]["orchestration"] < result["seconds"]["total"]
+    steps, closeness = zip(*curve(registry, "toy", "closeness"), strict=True)
+    assert steps == (12_000, 24_000, 36_000)
+    assert closeness[0] < closeness[1] < closeness[2] < 0
+
+    version = registry.version("toy", "production")
+    evidence = json.loads(version.tags["evidence"])
+    assert (version.origin.parent, evidence["verdict"], evidence["champion"]) == (2, "better", 2)
+    assert evidence["scores"]["closeness"]["low"] > evidence["champion_scores"]["closeness"]["high"]
+
+    names = ("self_play", "train", "validate", "register", "evaluate", "promote")
+    wanted, deadline = ("Completed", {(name, "Completed") for name in names}), time.monotonic() + 30
+    while task_states() != wanted and time.monotonic() < deadline:
+        time.sleep(0.5)
+    assert task_states() == wanted
+
+
+def test_toy_learns_from_a_generated_dataset(improve, registry, toy):
+    from sparring.flows.generate import generate
+
+    made = generate(toy, dataset="noise", rounds=2, actors=2)
+    assert (made["games"], made["version"], registry.models()) == (4000, None, [])
+    offline = ["learner.name=toys:Offline", "learner.rate=0.3"]
+    with pytest.raises(InputError, match="only learns from stored records"):
+        Request(toy, settings=offline)
+    with pytest.raises(InputError, match="holds games of"):
+        Request("kuhn", settings=["self_play.dataset=noise"])
+    improve(toy, rounds=2, settings=[*offline, "self_play.dataset=noise"])
+    gain = registry.fetch(registry.version("toy", "production")).weights["gain"]
+    assert gain == pytest.approx(1, abs=0.01)
+
+
+def test_four_rounds_equal_two_a_restart_and_two_more(improve, registry, home):
+    improve("leduc", name="whole", rounds=4, actors=2, seed=5, settings=SHORT)
+    improve("leduc", name="halves", rounds=2, actors=2, seed=5, settings=SHORT)
+    improve("leduc", name="halves", rounds=2, actors=2, settings=SHORT)
+    assert_same_arrays(state_of(registry, "whole", 4), state_of(registry, "halves", 4))
+    assert curve(registry, "whole", "loss/q_loss") == curve(registry, "halves", "loss/q_loss")
+    assert len(curve(registry, "halves", "round")) == 4
+    assert open_store().folders("models/whole/records") == ["000003", "000004"]
+    kept = {name[:6] for name in open_store().folders("models/whole/checkpoints")}
+    assert kept == {"000003", "000004", f"{registry.stages('whole')['production']:06}"}
+
+    with pytest.raises(InputError, match=r"joint_layers was \[.*\], now \[32\]"):
+        improve("leduc", name="whole", settings=[*SHORT, "learner.net.joint_layers=[32]"])
+    with pytest.raises(InputError, match='game.name was "leduc", now "kuhn"'):
+        improve("kuhn", name="whole")
+
+    shutil.rmtree(home / "store/models/whole/checkpoints")
+    assert improve("leduc", name="whole", rounds=1, actors=1, settings=SHORT)["staging"] == 5
+    assert registry.version("whole", 5).origin.tick == 30
+
+
+def test_rejected_candidate_is_a_completed_run_that_keeps_the_champion(improve, registry, toy):
+    improve(toy, rounds=1)
+    result = improve(toy, rounds=1, settings=["learner.rate=0"])
+    assert (result["staging"], result["production"]) == (2, 1)
+    assert registry.version("toy", 2).tags["verdict"] == "undecided"
+    assert task_states()[0] == "Completed"
+
+
+def test_round_is_void_when_staging_is_moved_and_the_next_starts_from_there(
+    improve, registry, toy, monkeypatch
+):
+    fetched, moved, fetch = [], [], Registry.fetch
+
+    def roll_back_once(label, *_):
+        if label == "round 4" and not moved:
+            moved.append(registry.client.set_registered_model_alias("toy", "staging", "2"))
+
+    monkeypatch.setattr(progress, "show", roll_back_once)
+    monkeypatch.setattr(Registry, "fetch", lambda r, v: fetched.append(v.number) or fetch(r, v))
+    result = improve(toy, rounds=5, settings=["judges.closeness.every=100"])
+    assert (result["staging"], result["production"], fetched) == (4, 4, [4])
+    third, fourth = (registry.version("toy", number).origin for number in (3, 4))
+    assert (fourth.parent, fourth.round, fourth.steps) == (2, 3, third.steps)
+    assert fourth.records_sha256 != third.records_sha256
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ("learner.nan_loss_at=4", r"loss is nan at step 4,800 \(tick 3\)"),
+        ("learner.infinite_export=true", "not finite"),
+        ("learner.always_die=true", "worker died"),
+    ],
+)
+def test_broken_learner_fails_the_run_and_registers_nothing(
+    improve, registry, toy, setting, complaint
+):
+    with pytest.raises(SparringError, match=complaint):
+        improve(toy, rounds=1, settings=[setting])
+    assert registry.numbers("toy") == []
+
+
+def test_killed_actor_costs_no_game_and_adds_none(improve, registry, toy, tmp_path):
+    improve(toy, name="calm", rounds=1, actors=2)
+    marker = tmp_path / "died"
+    improve(toy, name="hit", rounds=1, actors=2, settings=[f"learner.die_once_marker={marker}"])
+    calm, hit = (registry.version(name, 1).origin for name in ("calm", "hit"))
+    assert marker.exists()
+    assert hit.records_sha256 == calm.records_sha256
+
+
+def test_slow_learner_holds_the_actors_back(improve, toy, monkeypatch):
+    arrivals = []
+    monkeypatch.setattr(progress, "show", lambda label, *_: arrivals.append((label, time.time())))
+    improve(toy, rounds=1, settings=["learner.pause=0.1", "self_play.ticks_per_round=20"])
+    ticks = [when for label, when in arrivals if label == "round 1"]
+    assert len(ticks) == 20
+    assert ticks[-1] - ticks[0] > 1
+
+
+def test_second_trainer_of_a_model_is_refused(improve, toy):
+    with Request(toy).trainer_lock(), pytest.raises(SparringError, match="already being trained"):
+        improve(toy, rounds=1)
+
+
+def test_recurrent_holdem_runs_through_the_whole_gate(improve, registry):
+    games = [f"judges.{name}.games=60" for name in ("lbr", "lbr-preflop", "always-fold")]
+    settings = [*SHORT, *games, "self_play.ticks_per_round=2"]
+    for _ in range(2):
+        improve("holdem-cluster", rounds=1, actors=2, settings=settings)
+    evidence = json.loads(registry.version("holdem-cluster", 2).tags["evidence"])
+    assert {name: score["n"] for name, score in evidence["champion_scores"].items()} == {
+        "lbr": 60,
+        "lbr-preflop": 60,
+        "always-fold": 60,
+    }
+
+
+def test_actor_count_does_not_change_a_score(services):
+    here, one, three = (
+        scoring.evaluate("holdem:uniform", ["lbr"], games=899, actors=actors)["scores"]
+        for actors in (None, 1, 3)
+    )
+    assert here == one == three
+    assert here["lbr"]["n"] == 900

@@ -1,0 +1,184 @@
+import dataclasses
+import json
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import SMALL, assert_same_arrays
+
+import sparring
+from sparring.bundle import MANIFEST, WEIGHTS, Bundle
+from sparring.errors import InputError, SparringError
+from sparring.games.poker.variants import Kuhn
+from sparring.infra.store import open_store
+from sparring.judges.scores import Score
+from sparring.recipes.files import load_recipe
+from sparring.registry import checkpoints
+from sparring.registry.lineage import Lineage
+from sparring.registry.models import RUN_TAG, Registry
+from sparring.registry.versions import Origin
+
+RECIPE = load_recipe("kuhn", SMALL)
+
+
+def bundle(seed):
+    return Bundle(RECIPE, RECIPE.make_algorithm().learner(seed, "cpu").export())
+
+
+def publish(lineage, number):
+    made = bundle(number)
+    origin = Origin(made.digest, number - 1, number, number, number, "kuhn", 1, "r", "c", "c")
+    return lineage.publish(made, origin)
+
+
+def folder_of(version):
+    return Path(version.source.removeprefix("file://"))
+
+
+@pytest.fixture
+def lineage(registry):
+    return Lineage(registry, open_store(), "kuhn")
+
+
+@pytest.fixture
+def downloads(monkeypatch):
+    from mlflow import artifacts
+
+    found, download = [], artifacts.download_artifacts
+    monkeypatch.setattr(
+        artifacts, "download_artifacts", lambda uri, **k: found.append(uri) or download(uri, **k)
+    )
+    return found
+
+
+def test_late_agent_downloads_only_the_newest_of_21_versions(lineage, downloads):
+    versions = [publish(lineage, number) for number in range(1, 22)]
+    agent = sparring.load("kuhn@staging")
+    assert (agent.version, agent.refresh(), downloads) == (21, False, [versions[-1].source])
+
+    before, later = agent.policy("r:K"), [publish(lineage, number) for number in (22, 23)]
+    assert agent.policy("r:K") == before
+    assert (agent.refresh(), agent.version, downloads[1:]) == (True, 23, [later[-1].source])
+    assert agent.policy("r:K") != before
+    assert not sparring.load("kuhn@21").refresh()
+
+
+def test_agent_keeps_its_version_when_the_next_is_damaged(lineage, caplog):
+    publish(lineage, 1)
+    agent = sparring.load("kuhn@staging")
+    (folder_of(publish(lineage, 2)) / WEIGHTS).write_bytes(bundle(9).files[WEIGHTS])
+    assert (agent.refresh(), agent.version) == (False, 1)
+    assert "does not match its hash" in caplog.text
+
+
+def test_bundle_swapped_whole_is_refused(lineage):
+    bundle(9).write(folder_of(publish(lineage, 1)))
+    with pytest.raises(SparringError, match="kuhn@1 is damaged"):
+        sparring.load("kuhn@1")
+
+
+def test_moves_follow_the_policy_and_repeat_with_a_seed(tmp_path):
+    bundle(0).write(tmp_path / "my agent")
+    first, second = (sparring.load(tmp_path / "my agent", seed=1) for _ in range(2))
+    moves = [first.act(":Q") for _ in range(500)]
+    assert moves == [second.act(":Q") for _ in range(500)]
+    assert moves.count("r") / 500 == pytest.approx(first.policy(":Q")["r"], abs=0.07)
+
+
+def test_baseline_needs_no_registry(home):
+    agent = sparring.load("holdem:always-raise")
+    assert (agent.act("r300c/:AsKd/Qh7c2d"), agent.version, agent.refresh()) == (
+        "r600",
+        None,
+        False,
+    )
+    assert not home.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        ("kuhn", "no production version yet"),
+        ("kuhn@9", "no version 9. Its newest is kuhn@1"),
+        ("kuhn@latest", "staging, production or a version number"),
+        ("kunh", "Did you mean kuhn"),
+        ("leduc", "sparring train leduc"),
+        ("kuhn:unifrom", "Did you mean uniform"),
+        ("chess:uniform", 'no game "chess"'),
+        ("x' OR '1'='1", "is not an agent"),
+        ("", "is not an agent"),
+    ],
+)
+def test_unknown_agent_is_explained(lineage, name, complaint):
+    publish(lineage, 1)
+    with pytest.raises(InputError, match=complaint):
+        sparring.load(name)
+
+
+def test_model_refuses_other_rules_and_later_formats(tmp_path, monkeypatch):
+    bundle(0).write(tmp_path)
+    monkeypatch.setattr(Kuhn, "rules_version", 2)
+    with pytest.raises(SparringError, match="version 1 of the rules"):
+        sparring.load(tmp_path)
+    manifest = json.loads((tmp_path / MANIFEST).read_text())
+    (tmp_path / MANIFEST).write_text(json.dumps(manifest | {"format": 2}))
+    with pytest.raises(SparringError, match="bundle format 2"):
+        sparring.load(tmp_path)
+
+
+def test_registration_that_is_repeated_makes_no_second_version(lineage, registry):
+    publish(lineage, 1)
+    registry.client.delete_registered_model_alias("kuhn", "staging")
+    assert publish(lineage, 1).number == registry.stages("kuhn")["staging"] == 1
+    assert registry.numbers("kuhn") == [1]
+
+
+def test_verdict_against_a_replaced_champion_is_void(lineage, registry):
+    first, _, third = (publish(lineage, number) for number in (1, 2, 3))
+    registry.client.set_registered_model_alias("kuhn", "production", "2")
+    assert not lineage.record_verdict(third, first, {"verdict": "better"}, promote=True)
+    assert registry.stages("kuhn")["production"] == 2
+
+
+def test_scores_by_other_settings_go_on_another_curve(lineage, registry):
+    version, score = publish(lineage, 1), Score(1, 1, 1, "chips", 0)
+    for value, bets in enumerate(["B_5", "B_2", "B_5"]):
+        lineage.record_score(
+            version, "lbr", {"bets": bets}, dataclasses.replace(score, value=value)
+        )
+    history = registry.client.get_metric_history(registry.model("kuhn").tags[RUN_TAG], "lbr")
+    assert sorted(point.value for point in history) == [0, 2]
+
+
+def test_registry_that_is_down_gives_a_plain_error(monkeypatch):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{reserved.getsockname()[1]}")
+        with pytest.raises(SparringError, match="registry at MLFLOW_TRACKING_URI failed"):
+            sparring.load("kuhn")
+
+
+def test_home_may_have_any_name(tmp_path, monkeypatch):
+    odd = tmp_path / "my é 100%41 #1?"
+    monkeypatch.setenv("SPARRING_HOME", str(odd))
+    publish(Lineage(Registry(), open_store(), "kuhn"), 1)
+    assert sparring.load("kuhn@1").version == 1
+    assert list(tmp_path.iterdir()) == [odd]
+
+
+def test_checkpoint_in_many_parts_is_whole_or_refused(home, monkeypatch):
+    monkeypatch.setattr(checkpoints, "PART_BYTES", 1000)
+    store, rng = open_store(), np.random.default_rng(0)
+    state = {"a:b": rng.random((70, 9)).T, "none": np.zeros((0, 3), np.uint8), "one": np.array(3)}
+    digest = checkpoints.write_checkpoint(store, "c", state)
+    assert_same_arrays(checkpoints.read_checkpoint(store, "c", digest), state)
+    assert len(store.keys("c")) > 5
+    store.put("c/part-0002.safetensors", store.get("c/part-0001.safetensors"))
+    with pytest.raises(SparringError, match="damaged"):
+        checkpoints.read_checkpoint(store, "c", digest)
+
+
+def test_store_keys_cannot_leave_the_store():
+    with pytest.raises(SparringError, match="not a key"):
+        open_store().get("models/../../secret")

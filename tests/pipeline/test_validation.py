@@ -1,0 +1,145 @@
+import json
+import math
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from helpers import SMALL
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import spoil
+
+from sparring.errors import SparringError
+from sparring.infra.store import open_store
+from sparring.interfaces import Check, Weights
+from sparring.recipes.files import load_recipe
+from sparring.records import RecordsDigest, from_parquet, to_parquet, with_origin
+from sparring.repeats import repeated_runs
+from sparring.tasks.expectations import BadRecords, first_breach
+
+FAULTY = [
+    *SMALL,
+    "learner.name=toys:FaultyNfsp",
+    "self_play.steps_per_tick=2001",
+    "self_play.ticks_per_round=6",
+    "self_play.lag=1",
+]
+
+
+def honest_records(name, steps=2000):
+    algorithm = load_recipe(name, SMALL).make_algorithm()
+    batch = algorithm.actor().collect(Weights(0, algorithm.learner(0, "cpu").weights()), steps, 0)
+    return algorithm.game, with_origin(batch, 0, 0).records
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule", "where"),
+    [
+        ("empty", "every actor delivers games", "actor 1, tick 3"),
+        ("nan reward", "rewards are finite", "actor 1, tick 3, game 3"),
+        ("infinite reward", "rewards are finite", "actor 1, tick 3, game 3"),
+        ("policy of 0.7", "policies sum to 1", "actor 1, tick 3, game 3"),
+        ("illegal move", "moves are legal", "actor 1, tick 3, game 3"),
+        ("wrong payoff", "payoffs follow from the rules", "actor 1, tick 3, game 3"),
+        ("stale", "weights are fresh", "actor 1, tick 3, game 0"),
+        ("same games", "actors play different games", "actor 1, tick 0, game 0"),
+        ("lost column", "records have the game's columns", "actor 1, tick 3"),
+    ],
+)
+def test_corruption_is_named_set_aside_and_registers_nothing(improve, registry, fault, rule, where):
+    with pytest.raises(SparringError, match=f'Round 1 failed.*"{rule}.*" is broken at {where}'):
+        improve("leduc", rounds=2, actors=2, settings=[*FAULTY, f"learner.fault={fault}"])
+    store = open_store()
+    assert registry.numbers("leduc") == []
+    assert store.keys("models/leduc/records") == store.keys("models/leduc/checkpoints") == []
+    report = json.loads(store.get("models/leduc/set-aside/000001-001/report.json"))
+    assert (report["rule"][: len(rule)], report["actor"]) == (rule, 1)
+
+
+def test_round_after_a_bad_one_has_other_seeds_and_none_of_its_updates(improve, registry):
+    improve("leduc", rounds=1, actors=2, settings=FAULTY)
+    with pytest.raises(SparringError, match="Round 2 failed"):
+        improve("leduc", rounds=1, actors=2, settings=[*FAULTY, "learner.fault=same games"])
+    improve("leduc", rounds=1, actors=2, settings=FAULTY)
+    improve("leduc", name="clean", rounds=2, actors=2, settings=FAULTY)
+    retried, clean = (registry.version(name, "staging") for name in ("leduc", "clean"))
+    assert (retried.number, retried.origin.tick) == (clean.number, clean.origin.tick) == (2, 12)
+    assert retried.origin.records_sha256 != clean.origin.records_sha256
+
+
+def test_records_changed_between_learner_and_store_register_nothing(
+    improve, registry, toy, monkeypatch
+):
+    from sparring.tasks import self_play
+
+    monkeypatch.setattr(self_play, "to_parquet", lambda records: to_parquet(records.slice(1)))
+    with pytest.raises(SparringError, match="what was validated is what was trained on"):
+        improve(toy, rounds=1)
+    assert registry.numbers("toy") == []
+
+
+@pytest.mark.parametrize("name", ["kuhn", "holdem"])
+@pytest.mark.parametrize(
+    ("fault", "rule"),
+    [
+        ("missing reward", "columns"),
+        ("nan policy", "sum to 1"),
+        ("unfinished", "finish the hand"),
+        ("repeated card", "distinct"),
+        ("unknown card", "from the deck"),
+    ],
+)
+def test_other_faults_are_caught_in_other_games(services, name, fault, rule):
+    from sparring.tasks.validate import check_games
+
+    game, records = honest_records(name)
+    check_games(game, records, 0, may_repeat=False)
+    with pytest.raises(BadRecords, match=f"{rule}.* actor 0, tick 0, game 3"):
+        check_games(game, spoil(records, fault), 0, may_repeat=False)
+
+
+def test_weight_on_an_illegal_move_is_caught():
+    game, records = honest_records("leduc")
+    stray = game.audit(spoil(records, "illegal policy"))["stray_probability"]
+    assert np.flatnonzero(stray).tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    ("columns", "row"),
+    [
+        ({"x": np.full(3, np.nan)}, 0),
+        ({"x": np.array([0, np.inf])}, 1),
+        ({"x": np.zeros(0)}, None),
+        ({"y": np.zeros(3)}, None),
+        ({"x": np.array(["a", "b"])}, None),
+    ],
+)
+def test_what_bounds_alone_would_pass_and_checks_that_error_are_failures(columns, row):
+    assert first_breach({"x": np.zeros(3)}, [Check("rule", "x", 0, math.inf)]) is None
+    assert first_breach(columns, [Check("rule", "x", 0, math.inf)]).row == row
+
+
+@pytest.mark.parametrize("kinds", [1, 2, 6, 30, 10**12])
+def test_tiny_games_may_repeat_naturally(kinds):
+    rng = np.random.default_rng(0)
+    skewed = np.int64(kinds * rng.random(500_000) ** 3)
+    assert (repeated_runs(skewed) == -1).all()
+
+
+def test_copied_stream_is_found_even_in_kuhn():
+    game, records = honest_records("kuhn", 100_000)
+    games = game.audit(records)["fingerprint"]
+    assert repeated_runs(np.concatenate([games, games[500:600]]))[len(games)] == 500
+
+
+@given(st.lists(st.integers(0, 500), max_size=4))
+def test_digest_does_not_depend_on_how_records_are_cut_or_stored(cuts):
+    records = pa.table(
+        {"a": range(500), "b": [[i] * (i % 3) for i in range(500)], "c": ["x"] * 500}
+    )
+    whole, pieces, other = RecordsDigest(), RecordsDigest(), RecordsDigest()
+    whole.update(from_parquet(to_parquet(records), "test"))
+    other.update(records.slice(1))
+    for start, stop in zip([0, *sorted(cuts)], [*sorted(cuts), 500], strict=True):
+        pieces.update(records.slice(start, stop - start))
+    assert whole.hexdigest() == pieces.hexdigest() != other.hexdigest()
