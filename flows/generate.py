@@ -20,7 +20,7 @@ from sparring.tasks.training import failed_attempts, set_aside, start_learner
 from sparring.tasks.validate import validate
 
 
-@flow(task_runner=ThreadPoolTaskRunner(max_workers=2), persist_result=False)  # type: ignore[arg-type]
+@flow(task_runner=ThreadPoolTaskRunner(max_workers=2), persist_result=False)
 def generate(
     recipe: str,
     name: str | None = None,

@@ -26,7 +26,7 @@ from sparring.tasks.validate import validate
 
 
 # The three tasks of a round wait on each other, so each needs a thread whatever the settings say.
-@flow(task_runner=ThreadPoolTaskRunner(max_workers=3), persist_result=False)  # type: ignore[arg-type]
+@flow(task_runner=ThreadPoolTaskRunner(max_workers=3), persist_result=False)
 def improve(
     recipe: str,
     name: str | None = None,
@@ -89,6 +89,7 @@ def judge(
 def _play_rounds(training: Training, pace: Pace) -> dict[str, Any]:
     schedule = Schedule({name: judging for name, (judging, _) in training.recipe.judges.items()})
     steps, busy, last = 0, 0.0, False
+    training.tidy()
     while not last:
         started = time.monotonic()
         version, played = play_round(training)

@@ -28,8 +28,8 @@ def prefect_api() -> Iterator[Callable[[], None]]:
 
     Gives a function that waits for the server, so that other work can go on while it starts.
     """
-    if url := os.environ.get("PREFECT_API_URL"):
-        yield lambda: _require_reachable(url)
+    if os.environ.get("PREFECT_API_URL"):
+        yield _require_reachable
         return
     folder = home_folder("prefect")
     with Janitor() as janitor, socket.create_server(("127.0.0.1", 0)) as listener:
@@ -66,7 +66,7 @@ def _wait_for(server: subprocess.Popen[bytes], url: str) -> None:
     raise SparringError("The embedded Prefect server did not start.")
 
 
-def _require_reachable(url: str) -> None:
+def _require_reachable() -> None:
     from prefect import get_client
 
     try:

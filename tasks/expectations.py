@@ -14,19 +14,14 @@ class BadRecords(SparringError):
     def __init__(
         self,
         rule: str,
-        actor: int | None = None,
-        tick: int | None = None,
-        game: int | None = None,
+        *place: int,
         detail: str = "",
     ) -> None:
-        self.finding = {"rule": rule, "actor": actor, "tick": tick, "game": game, "detail": detail}
-        where = [
-            f"{k} {self.finding[k]}"
-            for k in ("actor", "tick", "game")
-            if self.finding[k] is not None
-        ]
-        place = f" at {', '.join(where)}" if where else ""
-        super().__init__(f'The rule "{rule}" is broken{place}{f" ({detail})" if detail else ""}.')
+        """`place` is the actor, the tick and the game, as far as they are known."""
+        known = dict(zip(("actor", "tick", "game"), place, strict=False))
+        self.finding = {"rule": rule, **known, "detail": detail}
+        where = " at " * bool(known) + ", ".join(f"{key} {value}" for key, value in known.items())
+        super().__init__(f'The rule "{rule}" is broken{where}{f" ({detail})" if detail else ""}.')
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,9 @@ class Training:
         return f"{self._folder}/checkpoints/{this.number:06}-{uuid.uuid4().hex[:8]}"
 
     def set_aside(self, this: Round, error: BadRecords) -> SparringError:
-        return set_aside(this, self._folder, error)
+        failure = set_aside(this, self._folder, error)
+        self.tidy()
+        return failure
 
     def tidy(self) -> None:
         """Keeps disk use bounded, and clears what killed runs left behind."""

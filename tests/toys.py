@@ -105,7 +105,8 @@ class ToyLearner(Learner):
         return {"loss": np.nan if self._updates == self._settings.nan_loss_at else -rewards.mean()}
 
     def gradient(self, spots, points, rewards):
-        score = ((points - self._gain * spots[:, None]) * spots[:, None]).sum(axis=1) / NOISE**2
+        played_with = points.mean(axis=1) @ spots / (spots @ spots)
+        score = ((points - played_with * spots[:, None]) * spots[:, None]).sum(axis=1) / NOISE**2
         return ((rewards - rewards.mean()) * score).mean()
 
     def weights(self):

@@ -47,7 +47,8 @@ def evaluate(result: Result, arguments: Namespace) -> Report:
 
 def compare(result: Result, arguments: Namespace) -> Report:
     score = _score(result | {"value": result["mean"], "n": result["games"]})
-    text = f"{result['a']} against {result['b']}: {result['verdict']}. {score} over {result['games']:,} games."
+    pair = f"{result['a']} against {result['b']}"
+    text = f"{pair}: {result['verdict']}. {score} over {result['games']:,} games."
     return text, "More --games may settle it." if result["verdict"] == "undecided" else ""
 
 
@@ -96,7 +97,8 @@ def annotated_toml(source: str) -> Iterator[str]:
                 if value is None
                 else f"{key} = {json.dumps(value, ensure_ascii=False)}"
             )
-            yield f"{written:<30}  # {about.get('about', '')}{' (fixed)' * bool(about.get('fixed'))}"
+            note = about.get("about", "") + " (fixed)" * bool(about.get("fixed"))
+            yield f"{written:<30}  # {note}"
 
 
 def _score(score: Result) -> str:

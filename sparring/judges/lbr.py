@@ -102,7 +102,7 @@ class LbrHands:
                     tables.play(ours, self.choose(ours) if street >= check_to else passive)
             state = tables.state[dealt]
             shown = dealt[(state["street"] == street) & (state["folded"] == engine.NOBODY)]
-            # Sampled run-outs are drawn afresh: scoring by those that LBR chose by would flatter it.
+            # Run-outs are drawn afresh: scoring by those that LBR chose by would flatter it.
             results = self._showdown_results(shown, street)
             belief = self._belief[shown].astype(np.float64)
             showdowns[shown] = (belief * results).sum(axis=1) / belief.sum(axis=1)

@@ -141,7 +141,7 @@ def read_judge(name: str, table: Mapping[str, Any]) -> tuple[Judging, Part]:
         if key not in known:
             hint = suggest(f"{path}.{key}", (f"{path}.{other}" for other in known))
             raise InputError(f"{path}.{key} is not a setting. {hint}")
-    own = read_settings(kind, {k: v for k, v in table.items() if k not in shared}, path)
+    own: Any = read_settings(kind, {k: v for k, v in table.items() if k not in shared}, path)
     return judging, Part(judging.kind or name, own)
 
 

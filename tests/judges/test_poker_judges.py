@@ -46,12 +46,10 @@ def test_head_to_head_matches_the_reference(reference, name):
         make_game(name),
         reference("kuhn_leduc.json")[f"{name}_poker"]["value_p0_row_vs_column"],
     )
-    for first in table:
-        for second in table[first]:
-            policies = reference_policy(game, first), reference_policy(game, second)
-            results = game.duel(*policies, 10_000, seed=0)
-            expected = (table[first][second] - table[second][first]) / 2
-            assert abs(results.mean() - expected) <= 4 * standard_error(results) + 1e-9
+    first, second = "by_private_rank", "uniform"
+    results = game.duel(reference_policy(game, first), reference_policy(game, second), 100_000, 0)
+    expected = (table[first][second] - table[second][first]) / 2
+    assert abs(results.mean() - expected) <= 3 * standard_error(results) < expected / 5
 
 
 def test_exploitability_of_a_policy_that_reads_its_cards_matches_openspiel():

@@ -88,7 +88,7 @@ def test_four_rounds_equal_two_a_restart_and_two_more(improve, registry, home):
 
     with pytest.raises(InputError, match=r"joint_layers was \[.*\], now \[32\]"):
         improve("leduc", name="whole", settings=[*SHORT, "learner.net.joint_layers=[32]"])
-    with pytest.raises(InputError, match='game.name was "leduc", now "kuhn"'):
+    with pytest.raises(InputError, match=r'game\.name was "leduc", now "kuhn"'):
         improve("kuhn", name="whole")
 
     shutil.rmtree(home / "store/models/whole/checkpoints")

@@ -34,19 +34,19 @@ def betting_features(rules: Rules, histories: Array, flat: bool) -> Array:
     for row in range(len(histories)):
         table = scratch[0]
         start(rules, table)
-        growth = np.float32(0)
+        ratio = np.float32(1)
         for step in range(histories.shape[1]):
             move, seat = histories[row, step], table.seat
             if move == NO_MOVE or seat == NOBODY:
                 break
-            growth = np.log(np.float32(move / table.put_in[1 - seat])) if move > 0 else 0
+            ratio = np.float32(move / table.put_in[1 - seat] if move > 0 else 1)
             if flat:
                 base = FRAME_WIDTH + table.street * _STREET_WIDTH
                 if move > 0:
                     features[row, base + 1] = 2 * seat - 1
                     if table.street_raises < _RAISES_APART:
                         features[row, base + 3 + 2 * table.street_raises] = 1
-                        features[row, base + 4 + 2 * table.street_raises] = growth / 2
+                        features[row, base + 4 + 2 * table.street_raises] = np.log(ratio) / 2
                     else:
                         features[row, base + 2] += np.log(np.float32(move / blind)) * per_depth
                 elif table.street_steps == 0:
@@ -65,5 +65,5 @@ def betting_features(rules: Rules, histories: Array, flat: bool) -> Array:
         features[row, 12] = bet == stack
         features[row, 13] = table.street_steps == 0
         features[row, 14] = table.street_raises / 2
-        features[row, 15] = growth / 2
+        features[row, 15] = np.log(ratio) / 2
     return features

@@ -129,7 +129,7 @@ def _straight_tables() -> tuple[Array, Array]:
     outs = sum(STRAIGHT_HEIGHT[sets | 1 << rank] > STRAIGHT_HEIGHT for rank in range(13))
     with_low_ace = sets << 1 | sets >> 12
     windows = [RANK_COUNT[with_low_ace >> low & 0b11111] for low in range(10)]
-    return np.int8(outs), np.max(windows, axis=0)
+    return np.asarray(outs, np.int8), np.max(windows, axis=0)
 
 
 # By set of ranks: how many ranks would make a better straight; the most within one straight.

@@ -31,7 +31,12 @@ def _tables_by_rank_set() -> tuple[Array, Array, Array, Array]:
         straight[sets & run == run] = height + 1
     count = bits.sum(axis=1)
     flush = np.where(straight > 0, STRAIGHT_FLUSH | straight, FLUSH | top[5]) * (count >= 5)
-    return top.astype(np.int16), straight.astype(np.int8), flush.astype(np.int32), np.int8(count)
+    return (
+        top.astype(np.int16),
+        straight.astype(np.int8),
+        flush.astype(np.int32),
+        count.astype(np.int8),
+    )
 
 
 # By set of ranks: its highest k, its best straight, its value if suited, and its size.
@@ -67,7 +72,7 @@ def deal(rules: Rules, count: int, seed: int) -> Array:
 def _draw(cards: int, uniforms: Array) -> Array:
     deck, deals = np.arange(cards), np.empty(uniforms.shape, np.int8)
     for row in range(len(deals)):
-        for place in range(deals.shape[1]):
+        for place in range(uniforms.shape[1]):
             other = place + int(uniforms[row, place] * (cards - place))
             deck[place], deck[other] = deck[other], deck[place]
             deals[row, place] = deck[place]

@@ -49,7 +49,8 @@ class Notation:
         size = self.rules["hole_cards"]
         boards = np.full((1, self.rules["board_cards"].max()), HIDDEN, np.int8)
         boards[0, : len(cards) - size] = cards[size:]
-        return Position(np.int32([[*moves, engine.NO_MOVE]]), np.int8([cards[:size]]), boards)
+        histories = np.array([[*moves, engine.NO_MOVE]], np.int32)
+        return Position(histories, np.array([cards[:size]], np.int8), boards)
 
     def read_cards(self, text: str, street: int) -> list[int]:
         names = [rank + suit for rank in self.ranks for suit in self.suits or [""]]

@@ -84,7 +84,9 @@ def audit(rules: Rules, records: pa.Table) -> Arrays:
     first, second = records["payoff_0"].to_numpy(), records["payoff_1"].to_numpy()
     column = records["policy"].combine_chunks()
     values = column.values.to_numpy(zero_copy_only=False).astype(np.float32)
-    sums, stray = _audit_policies(rules, hands.histories, values, np.int64(column.offsets))
+    sums, stray = _audit_policies(
+        rules, hands.histories, values, np.array(column.offsets, np.int64)
+    )
     whole = np.concatenate([hands.deals, hands.histories], axis=1)
     return {
         "reward": np.maximum(abs(first), abs(second)),

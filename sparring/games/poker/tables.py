@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparring.compiled import compiled
 from sparring.errors import SparringError
 from sparring.games.poker import cards, engine
 from sparring.games.poker.rules import Rules, longest_hand
@@ -34,16 +35,31 @@ class Tables:
             raise SparringError(f"Move {moves[refused]} is illegal after {history}.")
 
     def holes(self, rows: Array, seats: Array) -> Array:
-        size = self.rules["hole_cards"]
-        return self.deals[rows[:, None], size * seats[:, None] + np.arange(size)]
+        return _holes(self.rules, self.deals, rows, seats)
 
     def boards(self, rows: Array) -> Array:
         """The boards [rows, board cards], as far as they are face up."""
-        boards = self.deals[rows, 2 * self.rules["hole_cards"] :]
-        shown = self.rules["board_cards"][self.streets[rows]]
-        boards[np.arange(boards.shape[1]) >= shown[:, None]] = cards.HIDDEN
-        return boards
+        return _boards(self.rules, self.deals, self.state, rows)
 
     def payoffs(self) -> Array:
         """Seat 0's net chips [tables], once every hand is over."""
         return engine.payoffs(self.state, cards.showdowns(self.rules, self.deals))
+
+
+@compiled
+def _holes(rules: Rules, deals: Array, rows: Array, seats: Array) -> Array:
+    holes = np.empty((len(rows), rules.hole_cards), np.int8)
+    for index in range(len(rows)):
+        for place in range(rules.hole_cards):
+            holes[index, place] = deals[rows[index], rules.hole_cards * seats[index] + place]
+    return holes
+
+
+@compiled
+def _boards(rules: Rules, deals: Array, tables: Array, rows: Array) -> Array:
+    start = 2 * rules.hole_cards
+    boards = np.full((len(rows), deals.shape[1] - start), cards.HIDDEN, np.int8)
+    for index in range(len(rows)):
+        for place in range(rules.board_cards[tables[rows[index]].street]):
+            boards[index, place] = deals[rows[index], start + place]
+    return boards

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from sparring.arrays import distinct_rows, masked_softmax, sample_rows
 from sparring.games.poker import cards, engine
@@ -13,7 +12,8 @@ from sparring.games.poker.tables import Tables
 from sparring.interfaces import Actor, Array, Batch, Weights
 from sparring.learners.nfsp import values
 from sparring.learners.nfsp.experience import AVERAGE, EXPLORING, RESPONSE, expected_payoffs
-from sparring.learners.nfsp.nets import Net, make_nets
+from sparring.learners.nfsp.nets import make_nets
+from sparring.learners.nfsp.reader import Reader
 from sparring.learners.nfsp.settings import NfspSettings
 from sparring.learners.state import gather_parameters
 from sparring.records import list_column
@@ -38,22 +38,11 @@ class NfspActor(Actor):
         policies = np.zeros((*tables.histories.shape, rules["actions"]), np.float32)
         modes = np.zeros(tables.histories.shape, np.int8)
         codes = _CardCodes(self._game, tables)
-        memories: dict[Net, tuple[Tensor, ...]] = dict.fromkeys([*self._average, *self._q], ())
-        nodes = np.zeros(count, np.int64)
+        readers = self._readers(tables, responds)
         step = 0
         while len(live := tables.live()):
-            histories = tables.histories[live, :step]
-            first, node_of = distinct_rows(histories)
-            features = betting_features(
-                rules, histories[first], not self._settings.net.recurrent_units
-            )
-            parents, nodes[live] = nodes[live[first]], node_of
-            memories = {net: net.advance(features, past, parents) for net, past in memories.items()}
-
             menus, responding = tables.menus(live), responds[live, tables.seats[live]]
-            policy = self._policy(
-                tables, live, menus, responding, memories, node_of, codes.at(live), weights.tick
-            )
+            policy = self._policy(tables, live, step, menus, readers, codes.at(live), weights.tick)
             legal = menus != engine.NO_MOVE
             random = legal / legal.sum(axis=1, keepdims=True, dtype=np.float32)
             exploring = responding & (rng.random(len(live)) < epsilon)
@@ -74,39 +63,39 @@ class NfspActor(Actor):
         payoffs = expected_payoffs(rules, tables.deals, tables.state, samples, seed + 1)
         return Batch(records, weights.tick, {"codes": codes.known, "payoffs": payoffs})
 
+    def _readers(self, tables: Tables, responds: Array) -> list[Reader]:
+        """The average nets' readers, then the Q nets'."""
+        net_of = responds * len(self._q) + np.arange(2) % len(self._q)
+        nets = enumerate([*self._average, *self._q])
+        return [Reader(net, self._game.view, tables, net_of == index) for index, net in nets]
+
     def _policy(
         self,
         tables: Tables,
         live: Array,
+        step: int,
         menus: Array,
-        responding: Array,
-        memories: dict[Net, tuple[Tensor, ...]],
-        node_of: Array,
+        readers: list[Reader],
         codes: Array,
         tick: int,
     ) -> Array:
         """Probabilities [live, actions], each from the net whose turn it is."""
+        rules, settings, histories = tables.rules, self._settings, tables.histories[live, :step]
+        first, node_of = distinct_rows(histories)
+        features = betting_features(rules, histories[first], not settings.net.recurrent_units)
         policy = np.empty(menus.shape, np.float32)
-        net_of = responding * len(self._q) + tables.seats[live] % len(self._q)
-        for index, (net, memory) in enumerate(memories.items()):
-            rows = np.flatnonzero(net_of == index)
-            if not len(rows):
+        for index, reader in enumerate(readers):
+            if (found := reader.step(live, features, node_of, codes)) is None:
                 continue
-            first, cards_of = distinct_rows(codes[rows])
-            held = net.read_cards(self._game.view.features(codes[rows[first]]))
-            first, inverse = distinct_rows(np.int32(np.column_stack([node_of[rows], cards_of])))
-            asked = rows[first]
-            outputs = net.decide(net.summarise(memory[0]), held, node_of[asked], cards_of[first])
-            if net in self._average:
+            acting, asked, inverse, outputs = found
+            if index < len(self._average):
                 answers = masked_softmax(outputs.numpy(), menus[asked] != engine.NO_MOVE)
             else:
                 state = tables.state.take(live[asked])
-                stakes = values.stakes_at(tables.rules, self._settings, state, menus[asked])
-                chips = values.chip_values(outputs, stakes, self._settings.q)
-                answers = values.best_response(
-                    tables.rules, chips, stakes, self._settings.temperature, tick
-                )
-            policy[rows] = answers[inverse]
+                stakes = values.stakes_at(rules, settings, state, menus[asked])
+                chips = values.chip_values(outputs, stakes, settings.q)
+                answers = values.best_response(rules, chips, stakes, settings.temperature, tick)
+            policy[acting] = answers.take(inverse, axis=0)
         return policy
 
 

@@ -32,7 +32,7 @@ class Transitions(NamedTuple):
     def unpack(cls, rows: Array) -> "Transitions":
         width = (rows.shape[1] - 6) // 2
         payoffs = rows[:, -4:].copy().view(np.float32)[:, 0]
-        actions, continues = np.int64(rows[:, width]), rows[:, -5] > 0
+        actions, continues = rows[:, width].astype(np.int64), rows[:, -5] > 0
         return cls(rows[:, :width], actions, rows[:, width + 1 : -5], continues, payoffs)
 
 
@@ -68,7 +68,7 @@ def read_experience(
     if not len(derived["codes"]) == len(derived["payoffs"]) == len(hands.deals):
         raise ValueError("The batch's derived values are not of its records.")
     modes, _ = padded_column(batch.records, "modes", hands.histories.shape[1])
-    by_seat = np.float32(derived["payoffs"][:, None] * [1, -1]).view(np.uint8)
+    by_seat = (derived["payoffs"][:, None] * [1, -1]).astype(np.float32).view(np.uint8)
     codes = np.array(derived["codes"])
     return _transitions(rules, hands.histories, modes, codes, by_seat, view_width(game))
 

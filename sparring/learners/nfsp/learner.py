@@ -88,7 +88,7 @@ class _Seat:
         lessons = self.reservoir.sample(self._settings.average.batch, rng)
         inputs, row_of = encode_views(self._game, lessons[:, :-1], self._recurrent)
         taken = row_of * inputs.menus.shape[1] + lessons[:, -1]
-        shares = np.float32(np.bincount(taken, minlength=inputs.menus.size) / len(lessons))
+        shares = np.bincount(taken, minlength=inputs.menus.size).astype(np.float32) / len(lessons)
         logits = net(inputs).masked_fill(net.tensor(inputs.menus == NO_MOVE), -1e9)
         return self.average.descend(-logits.log_softmax(dim=1).ravel().dot(net.tensor(shares)))
 
