@@ -16,7 +16,7 @@ from sparring.errors import SparringError
 from sparring.infra.janitor import Janitor
 from sparring.infra.switches import ray_address
 
-_OBJECT_STORE_BYTES = 512 << 20
+_OBJECT_STORE_BYTES = 256 << 20
 # Ray adds some 65 bytes to its folder's name for sockets, whose paths are limited to 107.
 _LONGEST_TEMP_ROOT = 22
 

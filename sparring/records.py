@@ -49,7 +49,9 @@ def with_origin(batch: Batch, actor: int, tick: int) -> Batch:
 def to_parquet(records: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     versioned = records.replace_schema_metadata({_FORMAT_KEY: str(RECORDS_FORMAT)})
-    pq.write_table(versioned, sink, compression="zstd", use_dictionary=False)
+    pq.write_table(
+        versioned, sink, compression="zstd", use_dictionary=False, write_statistics=False
+    )
     return bytes(sink.getvalue())
 
 

@@ -59,7 +59,11 @@ def first_breach(columns: Arrays, checks: Sequence[Check]) -> Breach | None:
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("round").add_dataframe_asset("records")
-    frame = pd.DataFrame(columns, copy=False)
+    # Great Expectations checks narrower numbers in a Python loop, a hundred times slower.
+    wide = {
+        k: v.astype(float, copy=False) if v.dtype.kind in "fiub" else v for k, v in columns.items()
+    }
+    frame = pd.DataFrame(wide, copy=False)
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     suite = gx.ExpectationSuite(name="records", expectations=wanted)
     results = batch.validate(suite, result_format="BOOLEAN_ONLY").results

@@ -15,7 +15,7 @@ from sparring.registry.datasets import Shard
 from sparring.tasks.expectations import BadRecords
 from sparring.tasks.round import TICKS_IN_FLIGHT, Round, Written
 
-SHARD_BYTES = 16 << 20
+SHARD_BYTES = 32 << 20
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
@@ -70,7 +70,9 @@ class _ShardWriter:
         self._bytes += sum(each.batch.records.nbytes for each in played)
         self._ticks = range(self._ticks.start, self._ticks.stop + 1)
         progress.show(f"round {this.number}", self._ticks.stop - this.ticks.start, len(this.ticks))
-        return self._bytes < SHARD_BYTES or self._write()
+        # Workers wait while a round's last shard is checked, so that one is kept small.
+        nearly_over = this.ticks.stop - self._ticks.stop == len(this.ticks) // 24
+        return self._write() if self._bytes >= SHARD_BYTES or nearly_over else True
 
     def finish(self) -> list[Shard]:
         if self._tables and not self._round.pool.cancelled.is_set():
