@@ -14,7 +14,7 @@ from sparring.judges.schedule import Schedule
 from sparring.registry.models import Registry
 from sparring.registry.names import PRODUCTION
 from sparring.registry.versions import Version
-from sparring.tasks.evaluate import evaluate
+from sparring.tasks.evaluate import evaluate, time_judges
 from sparring.tasks.expectations import BadRecords, load_great_expectations
 from sparring.tasks.pool import training_pool
 from sparring.tasks.promote import promote
@@ -81,7 +81,7 @@ def judge(
         schedule.charge(name, seconds)
     words = [f"{name} {score}" for name, score in findings.scores.items()]
     if gate_sits:
-        pace.expect_judging(findings.look_seconds, training.recipe.gate.looks)
+        pace.expect_judging(2 * findings.look_seconds, training.recipe.gate.looks)
         words.append(promote(training, version, champion, findings))
     return "  ".join(words), gate_sits
 
@@ -95,12 +95,17 @@ def _play_rounds(training: Training, pace: Pace) -> dict[str, Any]:
         version, played = play_round(training)
         seconds = time.monotonic() - started
         pace.finish_round(seconds)
+        if version and pace.needs_judging_cost and not pace.is_last():
+            players = 1 + bool(training.lineage.stage(PRODUCTION))
+            pace.expect_judging(
+                players * time_judges(training, version), training.recipe.gate.looks
+            )
         steps, last = steps + played, pace.is_last()
         if version is None:
             _report("The round is void: staging was moved while it ran.")
         else:
             found, gated = judge(training, version, schedule, pace, last)
-            # A first gate, whose cost was unknown, can use up the budget.
+            # If the gate has used up the budget, its version may as well be the last.
             last = last or (gated and pace.is_last())
             head = f"round {version.origin.round}  v{version.number}"
             _report(f"{head}  {played / seconds:,.0f} steps/s  {found}".rstrip())

@@ -26,10 +26,14 @@ class Pace:
         self.rounds += 1
         self._round_seconds = seconds
 
-    def expect_judging(self, look_seconds: float, looks: int) -> None:
-        """`look_seconds` is what the first look at one player costs."""
-        first = 2 * look_seconds
-        self._final_seconds = max(first, min(first * 2 ** (looks - 1), _FINAL_SHARE * self._budget))
+    @property
+    def needs_judging_cost(self) -> bool:
+        return self._budget < math.inf and not self._final_seconds
+
+    def expect_judging(self, first_look: float, looks: int) -> None:
+        """`first_look` is the seconds that the final gate needs at the least."""
+        wanted = min(first_look * 2 ** (looks - 1), _FINAL_SHARE * self._budget)
+        self._final_seconds = max(first_look, wanted)
 
     def is_last(self) -> bool:
         """Whether there is no room for another round, with the judging that must follow it."""

@@ -67,10 +67,10 @@ def compare(
     ours, theirs = find_player(first), find_player(second)
     game, other = ours.recipe.make_game(), theirs.recipe.make_game()
     if not game.same_rules(other):
-        differences = ours.recipe.changes_since(theirs.recipe, only_fixed=True)
-        rules = [text.replace(" was ", ": ").replace(", now ", " against ") for text in differences]
-        shown = "; ".join(text for text in rules if text.startswith("game."))
-        raise InputError(f"{theirs.label} and {ours.label} play different games ({shown}).")
+        games_of = [
+            f"{each.label} plays {each.recipe.to_table()['game']}" for each in (ours, theirs)
+        ]
+        raise InputError(f"These agents play different games: {'; '.join(games_of)}.")
     judge = Duel(game, None)
     chunks = plan_chunks(judge, games or COMPARE_GAMES, derive_seed(seed, "compare"))
     with _panel(actors, len(chunks)) as panel:

@@ -42,7 +42,9 @@ class Lineage:
     def fork(self, parent: Version | None) -> int:
         """0 for the usual next round. After a rollback, a number that gives it other seeds."""
         newest = self._registry.newest(self.model)
-        return 0 if newest is None or newest == parent or self._stranded(newest) else newest.number
+        if newest is None or self._stranded(newest) or (parent and parent.number == newest.number):
+            return 0
+        return newest.number
 
     def publish(self, bundle: Bundle, origin: Origin) -> Version | None:
         """Registers and stages a version. None if a person has moved `staging` off its parent."""
@@ -55,7 +57,7 @@ class Lineage:
                 if (self._registry.stages(self.model)[STAGING] or 0) != origin.parent:
                     return None
                 version = self._registry.newest(self.model)
-                if version is None or version.origin != origin:
+                if version is None or not version.origin.same_round(origin):
                     source = f"{self._run.info.artifact_uri}/{folder}"
                     made = self._client.create_model_version(
                         self.model, source, self._run_id, tags=origin.to_tags()

@@ -23,6 +23,11 @@ class Origin:
     checkpoint: str  # a key of the store
     checkpoint_sha256: str
 
+    def same_round(self, other: "Origin") -> bool:
+        """Whether one is the other played again, as after a kill just before staging moved."""
+        keys = ("parent", "sha256", "records_sha256")
+        return all(getattr(self, key) == getattr(other, key) for key in keys)
+
     def to_tags(self) -> dict[str, str]:
         return {"format": str(TAGS_FORMAT)} | {k: str(v) for k, v in asdict(self).items()}
 

@@ -32,3 +32,9 @@ def evaluate(
             version, name, dataclasses.asdict(recipe.judges[name][1]), score
         )
     return findings
+
+
+def time_judges(training: Training, version: Version) -> float:
+    """What one look at one player would cost, for a budget that must leave room for it."""
+    trial = Trial(training.recipe, training.pool, derive_seed(training.recipe.seed, "timing"))
+    return trial.rehearse(fetch_player(training.registry, version), len(training.pool.workers))

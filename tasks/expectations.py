@@ -1,7 +1,10 @@
 """Runs checks through Great Expectations, closing the gaps that would let bad data pass."""
 
+import gc
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -31,13 +34,26 @@ class Breach:
     detail: str
 
 
+@cache
 def load_great_expectations() -> None:
     """The import takes seconds, which are best spent while the workers start."""
     import great_expectations  # noqa: F401
 
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
+    # Leaves the libraries' million objects out of later collections, so that those are quick.
+    gc.freeze()
+
 
 def first_breach(columns: Arrays, checks: Sequence[Check]) -> Breach | None:
     """The first of `checks` that Great Expectations does not report as passed."""
+    load_great_expectations()
+    breach = _validate(columns, checks)
+    # It leaves the table in reference cycles, which Python lets pile up to gigabytes.
+    gc.collect()
+    return breach
+
+
+def _validate(columns: Arrays, checks: Sequence[Check]) -> Breach | None:
     import great_expectations as gx
     import pandas as pd
     from great_expectations.data_context.types.base import ProgressBarsConfig

@@ -1,5 +1,6 @@
 """A sitting of judges on one version and, when the gate sits, on the champion beside it."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ import numpy as np
 
 from sparring.interfaces import Array
 from sparring.judges.gate import Decision, Evidence, decide
-from sparring.judges.sampling import Hearing, Panel, plan_chunks
+from sparring.judges.sampling import Chunk, Hearing, Panel, plan_chunks
 from sparring.judges.scores import Score, score_of
 from sparring.player import Player
 from sparring.recipes.recipe import Recipe
@@ -66,6 +67,19 @@ class Trial:
                 self._draw(candidate, name, looks)
                 self._draw(champion, name, looks)
             looks += 1
+
+    def rehearse(self, player: Player, workers: int) -> float:
+        """Estimates the seconds of one look at one player, from a chunk for each worker."""
+        total = 0.0
+        for name, (judging, part) in self._recipe.judges.items():
+            hearing, label = Hearing(self._recipe, part, player), f"timing {name}"
+            chunks = plan_chunks(self._judges[name], judging.games, self._seed)
+            # The first call may have to compile.
+            self._panel.sample(hearing, [Chunk(1, self._seed)] * workers, label)
+            start = time.monotonic()
+            self._panel.sample(hearing, chunks[:workers], label)
+            total += (time.monotonic() - start) * math.ceil(len(chunks) / workers)
+        return total
 
     def _draw(self, player: Player, name: str, look: int) -> None:
         (judging, part), start = self._recipe.judges[name], time.monotonic()

@@ -1,0 +1,18 @@
+import pytest
+
+from sparring.flows import pace
+from sparring.recipes.sections import Limit
+
+
+@pytest.mark.parametrize(
+    ("first_look", "expected_rounds"), [(1, 29), (20, 27), (300, 20), (2000, 1)]
+)
+def test_budget_leaves_room_for_the_final_gate(monkeypatch, first_look, expected_rounds):
+    now = [0.0]
+    monkeypatch.setattr(pace.time, "monotonic", lambda: now[0])
+    run = pace.Pace(Limit(budget="15m"))
+    run.expect_judging(first_look, looks=3)
+    while not (run.rounds and run.is_last()):
+        now[0] += 30
+        run.finish_round(30)
+    assert run.rounds == expected_rounds

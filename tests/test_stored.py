@@ -1,0 +1,52 @@
+"""What users stored with a release must open in every later one. Never rewrite `stored/`: add to it."""
+
+import json
+from pathlib import Path
+
+import pytest
+from helpers import assert_same_arrays
+
+import sparring
+from sparring.bundle import Bundle
+from sparring.infra.store import FolderStore
+from sparring.recipes.files import load_recipe
+from sparring.registry.checkpoints import read_checkpoint
+from sparring.registry.datasets import Dataset
+from sparring.registry.versions import Version
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+STORE = FolderStore(STORED / "store")
+
+
+def test_bundle_plays_as_it_did():
+    agent = sparring.load(STORED / "bundle")
+    for position, policy in json.loads((STORED / "answers.json").read_text()).items():
+        assert agent.policy(position) == pytest.approx(policy, abs=1e-5)
+
+
+def test_recipe_reads_as_it_did():
+    recipe = Bundle.read(STORED / "bundle", "sample").recipe
+    assert load_recipe(str(STORED / "recipe.toml")) == recipe
+
+
+def test_tags_lead_to_a_checkpoint_that_restores_whole():
+    class Found:
+        name, version, source = "sample", 1, ""
+        tags = json.loads((STORED / "tags.json").read_text())
+
+    origin = Version.from_mlflow(Found).origin
+    bundle = Bundle.read(STORED / "bundle", "sample", origin.sha256)
+    state = read_checkpoint(STORE, origin.checkpoint, origin.checkpoint_sha256)
+    learner = bundle.recipe.make_algorithm().learner(0, "cpu")
+    learner.restore(state)
+    assert_same_arrays(learner.export(), bundle.weights)
+    assert_same_arrays(learner.save(), state)
+
+
+def test_dataset_opens_and_its_games_replay():
+    recipe = load_recipe(str(STORED / "recipe.toml"))
+    game, (shard,) = recipe.make_game(), Dataset.open(STORE, "sample", recipe, create=False).shards
+    found = game.audit(shard.read(STORE))
+    assert len(found["fingerprint"]) == shard.games > 0
+    for check in game.checks:
+        assert ((check.low <= found[check.column]) & (found[check.column] <= check.high)).all()
