@@ -1,4 +1,4 @@
-"""What users stored with a release must open in every later one. Never rewrite `stored/`: add to it."""
+"""What a release stored must open in every later one. Never rewrite `stored/`: add to it."""
 
 import json
 from pathlib import Path

@@ -3,11 +3,13 @@ import pytest
 import torch
 from helpers import SMALL, assert_same_arrays, make_judge, run_ticks
 
+from sparring.arrays import distinct_rows
 from sparring.games.poker import cards, engine
 from sparring.games.poker.policy import PokerPolicy
 from sparring.games.poker.records import read_hands
 from sparring.interfaces import Batch, Weights
 from sparring.learners.nfsp import experience
+from sparring.learners.nfsp.actor import NfspActor
 from sparring.learners.nfsp.experience import Transitions
 from sparring.recipes.files import load_recipe
 from sparring.records import from_parquet, padded_column, to_parquet
@@ -62,6 +64,29 @@ def test_mode_is_drawn_for_each_hand_and_seat_and_exploration_for_each_decision(
     assert responds[:, :2].mean() == pytest.approx(0.3, abs=0.01)
     assert responds[:, :2].all(axis=1).mean() == pytest.approx(0.09, abs=0.01)
     assert (modes == experience.EXPLORING).sum() / responds.sum() == pytest.approx(0.2, abs=0.015)
+
+
+@pytest.mark.parametrize("name", ["kuhn", "leduc"])
+@pytest.mark.parametrize("nets", [[], ["shared_seats=false", "recurrent_units=8"]])
+def test_small_game_actor_plays_like_the_general_one(name, nets):
+    algorithm, learner = parts(
+        name, "learner.epsilon.start=0.3", *(f"learner.net.{n}" for n in nets)
+    )
+    run_ticks(algorithm, learner, range(5), 500)
+    found = []
+    for actor in (algorithm.actor(), NfspActor(algorithm.game, algorithm.settings)):
+        batch = actor.collect(Weights(5, learner.weights()), 100_000, seed=len(found))
+        rows, _, modes = experience.read_experience(algorithm.game, algorithm.settings, batch, 0)
+        views = rows[:, : experience.view_width(algorithm.game) + 1]
+        found.append((np.column_stack([modes, views]), flat(batch, "policy").reshape(-1, 3)))
+    decisions, policies = map(np.concatenate, zip(*found, strict=True))
+    first, situation = distinct_rows(decisions[:, :-1])
+    np.testing.assert_allclose(policies, policies[first][situation], atol=2e-3)
+    first, kind = distinct_rows(decisions)
+    counts = np.array(
+        [np.bincount(k, minlength=len(first)) for k in np.split(kind, [len(found[0][0])])]
+    )
+    assert (abs(counts[0] - counts[1]) < 5 * np.sqrt(counts.sum(axis=0))).all()
 
 
 def test_epsilon_follows_its_schedule():

@@ -149,10 +149,8 @@ def hand_value(rules: Rules, hole: int, board: int) -> int:
 
 @compiled
 def _only_card(cards: int) -> int:
-    card = 0
-    while card < 52 and card_bit(card) != cards:
-        card += 1
-    return card
+    suit = (cards >> 16 > 0) + (cards >> 32 > 0) + (cards >> 48 > 0)
+    return 4 * RANK_COUNT[(suit_ranks(cards, suit) - 1) & 0x1FFF] + suit
 
 
 @compiled

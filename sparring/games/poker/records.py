@@ -42,14 +42,14 @@ def record_checks(rules: Rules) -> list[Check]:
 
 
 def write_records(tables: Tables, policies: Array) -> pa.Table:
-    """Finished `tables`, with `policies` [tables, steps, actions] as they were when acting."""
+    """Finished `tables`, with `policies` [decisions, actions] as they were when acting."""
     steps, payoffs = np.ascontiguousarray(tables.state["steps"]), np.float32(tables.payoffs())
     played = tables.histories != engine.NO_MOVE
     columns = [
         list_column(tables.deals.ravel(), np.full(len(steps), tables.deals.shape[1])),
         steps,
         list_column(tables.histories[played], steps),
-        list_column(policies[played].astype(np.float16).ravel(), steps * policies.shape[2]),
+        list_column(policies.astype(np.float16).ravel(), steps * policies.shape[1]),
         payoffs,
         -payoffs,
     ]

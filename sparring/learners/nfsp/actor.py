@@ -1,5 +1,7 @@
 """Self-play: each seat plays a hand by the average policy or by the best response."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 
@@ -19,6 +21,12 @@ from sparring.learners.state import gather_parameters
 from sparring.records import list_column
 
 
+class Thoughts(NamedTuple):
+    policies: Array  # [decisions, actions], hand by hand
+    modes: Array  # [decisions]
+    codes: Array  # [hands, streets, seats, code width]
+
+
 class NfspActor(Actor):
     def __init__(self, game: Poker, settings: NfspSettings) -> None:
         self._game, self._settings = game, settings
@@ -33,8 +41,20 @@ class NfspActor(Actor):
         rng, rules = np.random.default_rng(seed), self._game.rules
         tables = Tables(rules, cards.deal(rules, count, seed))
         responds = rng.random((count, 2)) < self._settings.anticipatory
-        epsilon = self._settings.epsilon.at(weights.tick)
+        thoughts = self._play(tables, responds, weights.tick, rng)
+        modes = list_column(thoughts.modes, tables.state["steps"])
+        records = write_records(tables, thoughts.policies).append_column("modes", [modes])
+        samples = self._settings.q.all_in_samples
+        payoffs = records["payoff_0"].to_numpy()
+        if samples:
+            payoffs = expected_payoffs(rules, tables.deals, tables.state, samples, seed + 1)
+        return Batch(records, weights.tick, {"codes": thoughts.codes, "payoffs": payoffs})
 
+    def _play(
+        self, tables: Tables, responds: Array, tick: int, rng: np.random.Generator
+    ) -> Thoughts:
+        """Plays every hand to its end. `responds` [tables, seats] picks the best response."""
+        rules, epsilon = tables.rules, self._settings.epsilon.at(tick)
         policies = np.zeros((*tables.histories.shape, rules["actions"]), np.float32)
         modes = np.zeros(tables.histories.shape, np.int8)
         codes = _CardCodes(self._game, tables)
@@ -42,7 +62,7 @@ class NfspActor(Actor):
         step = 0
         while len(live := tables.live()):
             menus, responding = tables.menus(live), responds[live, tables.seats[live]]
-            policy = self._policy(tables, live, step, menus, readers, codes.at(live), weights.tick)
+            policy = self._policy(tables, live, step, menus, readers, codes.at(live), tick)
             legal = menus != engine.NO_MOVE
             random = legal / legal.sum(axis=1, keepdims=True, dtype=np.float32)
             exploring = responding & (rng.random(len(live)) < epsilon)
@@ -57,11 +77,8 @@ class NfspActor(Actor):
             tables.play(live, menus[np.arange(len(live)), actions])
             step += 1
 
-        played = list_column(modes[tables.histories != engine.NO_MOVE], tables.state["steps"])
-        records = write_records(tables, policies).append_column("modes", [played])
-        samples = self._settings.q.all_in_samples
-        payoffs = expected_payoffs(rules, tables.deals, tables.state, samples, seed + 1)
-        return Batch(records, weights.tick, {"codes": codes.known, "payoffs": payoffs})
+        played = tables.histories != engine.NO_MOVE
+        return Thoughts(policies[played], modes[played], codes.known)
 
     def _readers(self, tables: Tables, responds: Array) -> list[Reader]:
         """The average nets' readers, then the Q nets'."""

@@ -3,6 +3,7 @@
 from sparring.errors import InputError
 from sparring.games.poker.game import require_poker
 from sparring.games.poker.policy import PokerPolicy
+from sparring.games.poker.tree import is_small
 from sparring.interfaces import Actor, Algorithm, Arrays, Game, Learner
 from sparring.learners.nfsp.settings import NfspSettings
 
@@ -23,8 +24,10 @@ class Nfsp(Algorithm):
 
     def actor(self) -> Actor:
         from sparring.learners.nfsp.actor import NfspActor
+        from sparring.learners.nfsp.small_actor import SmallGameActor
 
-        return NfspActor(self._poker, self.settings)
+        kind = SmallGameActor if is_small(self._poker.rules) else NfspActor
+        return kind(self._poker, self.settings)
 
     def learner(self, seed: int, device: str) -> Learner:
         from sparring.learners.nfsp.learner import NfspLearner

@@ -20,6 +20,7 @@ from sparring.learners.nfsp.settings import NfspSettings
 
 # A small pot learns its value from a large one, which magnifies errors: unbounded, they diverge.
 _MOST_POTS = 3
+_MOST_BATCHES_AT_ONCE = 8
 
 
 class _Seat:
@@ -45,26 +46,36 @@ class _Seat:
             teaches |= modes == experience.EXPLORING
         self.reservoir.add(transitions[teaches, : self._width + 1], rng)
 
-    def update_q(self, rng: np.random.Generator) -> float:
+    def update_q(self, rng: np.random.Generator) -> list[float]:
+        """One tick's updates. Those that share a target net have their targets made together."""
+        settings, losses = self._settings.q, list[float]()
+        while left := settings.updates_per_tick - len(losses):
+            until_copy = settings.target_every - self.q.updates % settings.target_every
+            count = min(left, until_copy, _MOST_BATCHES_AT_ONCE)
+            drawn = Transitions.unpack(self.replay.sample(count * settings.batch, rng))
+            columns = (drawn.views, drawn.actions, drawn.continues, self.returns(drawn))
+            batches = zip(*(np.split(column, count) for column in columns), strict=True)
+            losses += [self._descend_q(*batch) for batch in batches]
+            if count == until_copy:
+                self._target_weights.copy_(self.q.weights)
+        return losses
+
+    def _descend_q(self, views: Array, actions: Array, continues: Array, returns: Array) -> float:
         settings, net = self._settings.q, self.q.net
-        batch = Transitions.unpack(self.replay.sample(settings.batch, rng))
-        inputs, row_of = encode_views(self._game, batch.views, self._recurrent)
+        inputs, row_of = encode_views(self._game, views, self._recurrent)
         stakes = values.stakes_at(self._game.rules, self._settings, inputs.tables, inputs.menus)
-        taken = row_of * stakes.unit.shape[1] + batch.actions
+        taken = row_of * stakes.unit.shape[1] + actions
         units = stakes.unit.take(taken)
         unknown = np.flatnonzero(units)
-        taken, gains = taken[unknown], self.returns(batch) - stakes.offset.take(row_of)
+        taken, gains = taken[unknown], returns - stakes.offset.take(row_of)
         targets = gains[unknown] / units[unknown]
         if settings.scale == "pot":
-            bound = np.where(batch.continues[unknown], _MOST_POTS, np.float32(np.inf))
+            bound = np.where(continues[unknown], _MOST_POTS, np.float32(np.inf))
             targets = targets.clip(-bound, bound)
         estimates = values.action_values(net(inputs), stakes.legal, settings.dueling)
         estimates = estimates.reshape(-1).index_select(0, net.tensor(taken))
         errors = estimates - net.tensor(targets)
-        loss = self.q.descend(errors.dot(errors) / settings.batch)
-        if self.q.updates % settings.target_every == 0:
-            self._target_weights.copy_(self.q.weights)
-        return loss
+        return self.q.descend(errors.dot(errors) / settings.batch)
 
     @torch.no_grad()
     def returns(self, batch: Transitions) -> Array:
@@ -117,8 +128,7 @@ class NfspLearner(Learner):
             own = slice(None) if len(self.seats) == 1 else seats == index
             seat.remember(transitions[own], modes[own], rng)
             if len(seat.replay):
-                updates = range(self._settings.q.updates_per_tick)
-                losses["q_loss"] += [seat.update_q(rng) for _ in updates]
+                losses["q_loss"] += seat.update_q(rng)
             if len(seat.reservoir):
                 updates = range(self._settings.average.updates_per_tick)
                 losses["average_loss"] += [seat.update_average(rng) for _ in updates]
