@@ -39,7 +39,8 @@ def load_great_expectations() -> None:
     """The import takes seconds, which are best spent while the workers start."""
     import great_expectations  # noqa: F401
 
-    logging.getLogger("great_expectations").setLevel(logging.WARNING)
+    # It would log a line for every validation.
+    logging.getLogger("great_expectations.data_context.types.base").setLevel(logging.WARNING)
     # Leaves the libraries' million objects out of later collections, so that those are quick.
     gc.freeze()
 
