@@ -14,7 +14,7 @@ from collections.abc import Iterable
 
 import psutil
 
-_SCAN_SECONDS = 2.0
+_SCAN_SECONDS = 5.0
 
 
 class Janitor:

@@ -46,7 +46,7 @@ def start(tmp_path, home):
 
 
 def finish(process):
-    output, messages = process.communicate(timeout=300)
+    output, messages = process.communicate(timeout=180)
     assert "Traceback" not in messages
     return process.returncode, json.loads(output), messages
 

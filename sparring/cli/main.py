@@ -25,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from sparring.cli.terminal import Terminal
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too: a command that a script starts in the background inherits it as ignored.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     with Terminal(arguments.command) as terminal:
         try:
             from sparring.cli import commands, reports
