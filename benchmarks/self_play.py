@@ -8,15 +8,16 @@ from collections.abc import Callable
 import pyspiel
 from engine import PEER, peer_steps, rates, report
 
+from sparring.devices import steady_torch
 from sparring.interfaces import Weights
 from sparring.recipes.files import load_recipe
 from sparring.records import to_parquet, with_origin
-from sparring.tasks.worker import prepare_torch
 
 
 def self_play(name: str, steps: int) -> Callable[[int], int]:
     algorithm = load_recipe(name, ["learner.average.buffer=100000"]).make_algorithm()
     actor, learner = algorithm.actor(), algorithm.learner(0, "cpu")
+    steady_torch()
     # A few updates, so that batches are sized by the real length of a hand.
     for tick in range(3):
         learner.update([actor.collect(Weights(tick, learner.weights()), steps, tick)], tick)
@@ -31,7 +32,6 @@ def self_play(name: str, steps: int) -> Callable[[int], int]:
 
 
 if __name__ == "__main__":
-    prepare_torch(use_gpu=False)
     peer = pyspiel.load_game(PEER)
     players: dict[str, Callable[[int], int]] = {"OpenSpiel": lambda seed: peer_steps(peer, seed)}
     for name, steps in [("holdem-cluster", 2048), ("holdem-cluster", 16_384), ("holdem", 16_384)]:

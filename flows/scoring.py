@@ -22,7 +22,6 @@ from sparring.registry.players import find_player
 from sparring.seeds import derive_seed
 from sparring.settings import suggest
 from sparring.tasks.placement import count_actors
-from sparring.tasks.worker import prepare_torch
 
 COMPARE_GAMES = 20_000
 # So little work is done before Ray would have started.
@@ -95,7 +94,8 @@ def compare(
 
 class InProcess:
     def __init__(self) -> None:
-        self._sampler = Sampler(prepare_torch(use_gpu=True))
+        # So little work would not repay the time that a GPU takes to start.
+        self._sampler = Sampler("cpu")
 
     def sample(self, hearing: Hearing, chunks: Sequence[Chunk], label: str) -> Array:
         samples: list[Array] = []

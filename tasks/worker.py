@@ -5,6 +5,7 @@ import time
 from typing import NamedTuple
 
 from sparring.bundle import require_finite
+from sparring.devices import pick_device, steady_torch
 from sparring.errors import SparringError
 from sparring.infra.store import Store
 from sparring.interfaces import Actor, Array, Arrays, Batch, Learner, Weights
@@ -40,20 +41,9 @@ class Learned(NamedTuple):
     checkpoint_sha256: str
 
 
-def prepare_torch(use_gpu: bool) -> str:
-    """Sets this process up for steady, repeatable work, and gives the device to use."""
-    import torch
-
-    # A second thread in each of two workers on two cores is sixteen times slower.
-    torch.set_num_threads(1)
-    # Optimiser moments of idle units decay into denormals, which are very slow to compute on.
-    torch.set_flush_denormal(True)
-    return "cuda" if use_gpu and torch.cuda.is_available() else "cpu"
-
-
 class Worker:
     def __init__(self, use_gpu: bool) -> None:
-        self._device = prepare_torch(use_gpu)
+        self._device = pick_device(use_gpu)
         self._sampler = Sampler(self._device)
 
     def device(self) -> str:
@@ -78,6 +68,7 @@ class PlayWorker(Worker):
         # Not in the constructor, where Ray would bury an error's message.
         if self._actor is None:
             self._actor = self._recipe.make_algorithm().actor()
+            steady_torch()
         return self._actor
 
     def ready(self) -> None:
@@ -105,6 +96,7 @@ class LearnWorker(Worker):
         """
         seed = derive_seed(recipe.seed, "learner")
         self._learner = recipe.make_algorithm().learner(seed, self._device)
+        steady_torch()
         self._tick, self._steps = (origin.tick, origin.steps) if origin else (0, 0)
         self._digest = RecordsDigest()
         if origin is None:

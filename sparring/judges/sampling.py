@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from sparring.devices import steady_torch
 from sparring.errors import SparringError
 from sparring.interfaces import Array, Judge, Policy
 from sparring.player import Player
@@ -73,4 +74,5 @@ class Sampler:
         if player.key not in self._policies:
             self._policies = dict(list(self._policies.items())[-1:])
             self._policies[player.key] = player.policy(self._device)
+            steady_torch()
         return self._policies[player.key]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 
 from sparring.errors import SparringError
@@ -27,23 +26,6 @@ def load_module(module: torch.nn.Module, arrays: Arrays) -> None:
         module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
     except RuntimeError as error:
         raise SparringError(f"The weights do not fit the recipe's network. {error}") from error
-
-
-def optimizer_arrays(optimizer: torch.optim.Optimizer) -> Arrays:
-    return {
-        f"{index}/{name}": np.array(tensor.cpu().numpy())
-        for index, state in optimizer.state_dict()["state"].items()
-        for name, tensor in state.items()
-    }
-
-
-def load_optimizer(optimizer: torch.optim.Optimizer, arrays: Arrays) -> None:
-    """Restores the moments. Rates and the like stay those of the recipe in use."""
-    state: dict[int, dict[str, torch.Tensor]] = {}
-    for key, array in arrays.items():
-        index, name = key.split("/")
-        state.setdefault(int(index), {})[name] = torch.tensor(array)
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 
 
 def gather_parameters(modules: Sequence[torch.nn.Module]) -> torch.Tensor:

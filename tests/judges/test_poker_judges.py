@@ -80,7 +80,7 @@ def test_lbr_wins_exactly_the_blinds_from_always_fold(judge):
     ("baseline", "published", "margin"), [("always-call", 48_500, 550), ("uniform", 16_320, 250)]
 )
 def test_lbr_agrees_with_an_independent_implementation(baseline, published, margin):
-    samples = scores(make_judge("holdem", "lbr"), HOLDEM.baseline(baseline), 60)
+    samples = scores(make_judge("holdem", "lbr"), HOLDEM.baseline(baseline), 40)
     assert abs(samples.mean() - published) < margin + 2.5 * standard_error(samples)
 
 

@@ -1,16 +1,27 @@
 """A net with its optimiser and its buffer."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from sparring.interfaces import Arrays
 from sparring.learners import state
 from sparring.learners.buffers import CircularBuffer, Reservoir
 from sparring.learners.nfsp.nets import Net
 from sparring.learners.nfsp.settings import FitSettings
+
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class Fit:
@@ -19,32 +30,39 @@ class Fit:
         self._parameters = list(net.parameters())
         # For nets this small, an optimiser's cost is by the tensor, so it is given just one.
         self.weights = state.gather_parameters([net])
-        kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.SGD
-        self._optimizer = kind([self.weights], lr=settings.rate, fused=True)
+        self._moments = torch.nn.Module()
+        if settings.optimizer == "adam":
+            self._moments.register_buffer("step", self.weights.new_zeros(()))
+            self._moments.register_buffer("exp_avg", torch.zeros_like(self.weights))
+            self._moments.register_buffer("exp_avg_sq", torch.zeros_like(self.weights))
         self.updates = 0
 
     def descend(self, loss: Tensor) -> float:
-        slowing = math.sqrt(1 + self.settings.rate_decay * self.updates)
-        self._optimizer.param_groups[0]["lr"] = self.settings.rate / slowing
+        rate = self.settings.rate / math.sqrt(1 + self.settings.rate_decay * self.updates)
         parts = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        self.weights.grad = gradient = torch.cat([part.ravel() for part in parts])
+        gradient = torch.cat([part.ravel() for part in parts])
         limit = self.settings.max_gradient_norm
         if limit and (norm := gradient.norm().item()) > limit:
             gradient *= limit / norm
-        self._optimizer.step()
+        if self.settings.optimizer == "adam":
+            # Torch's optimiser classes would import its compiler, which takes seconds.
+            step, mean, square = ([moment] for moment in self._moments.buffers())
+            adam([self.weights], [gradient], mean, square, [], step, fused=True, lr=rate, **_ADAM)
+        else:
+            self.weights.add_(gradient, alpha=-rate)
         self.updates += 1
         return loss.item()
 
     def save(self) -> Arrays:
         return (
             state.nest("net", state.module_arrays(self.net))
-            | state.nest("optimizer", state.optimizer_arrays(self._optimizer))
+            | state.nest("optimizer/0", state.module_arrays(self._moments))
             | state.nest("buffer", self.buffer.save())
             | {"updates": np.array([self.updates])}
         )
 
     def restore(self, saved: Arrays) -> None:
         state.load_module(self.net, state.unnest("net", saved))
-        state.load_optimizer(self._optimizer, state.unnest("optimizer", saved))
+        state.load_module(self._moments, state.unnest("optimizer/0", saved))
         self.buffer.restore(state.unnest("buffer", saved))
         self.updates = int(saved["updates"][0])
