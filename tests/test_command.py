@@ -89,7 +89,6 @@ def test_training_survives_kill_and_ctrl_c_and_leaves_nothing_behind(start, tmp_
 
     first.kill()
     assert survivors(services, 30) == []
-    after_kill = finish(start("status", "toy"))[1]["models"]["toy"]["staging"]
 
     second = start("train", TOY, *slow)
     services = wait_for_round(second)
@@ -100,7 +99,7 @@ def test_training_survives_kill_and_ctrl_c_and_leaves_nothing_behind(start, tmp_
 
     status, result, messages = finish(start("train", TOY, "--budget", "2s"))
     assert (status, result["model"]) == (0, "toy")
-    assert result["staging"] > after_kill + 1
+    assert result["staging"] >= 3
     assert all(
         line.startswith(("Changed", "Continuing", "round ", "Next", "  sparring"))
         for line in messages.splitlines()

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from sparring.games.poker import cards
+from sparring.games.poker.records import write_records
+from sparring.games.poker.tables import Tables
 from sparring.interfaces import Actor, Algorithm, Batch, Check, Game, Judge, Learner, Traits
-from sparring.learners.nfsp.algorithm import Nfsp
-from sparring.learners.nfsp.settings import NfspSettings
 from sparring.settings import setting
 
 TURNS, NOISE = 3, 0.3
@@ -150,15 +151,43 @@ class Reinforce(Offline):
 
 
 @dataclass(frozen=True)
-class FaultySettings(NfspSettings):
+class FaultySettings:
     fault: str = setting("", "")
 
 
-class FaultyNfsp(Nfsp):
+class FaultyPoker(Algorithm):
+    """Plays uniformly and learns nothing, so its workers start without importing torch."""
+
     Settings = FaultySettings
 
+    class Idle(ToyLearner):
+        def update(self, batches, seed):
+            return {}
+
     def actor(self):
-        return FaultyActor(super().actor(), self.settings.fault)
+        return FaultyActor(UniformActor(self.game), self.settings.fault)
+
+    def learner(self, seed, device):
+        return self.Idle(ToySettings())
+
+    def policy(self, exported, device):
+        return self.game.baseline("uniform")
+
+
+class UniformActor(Actor):
+    def __init__(self, game):
+        self._rules = game.rules
+
+    def collect(self, weights, steps, seed):
+        rng = np.random.default_rng(seed)
+        tables = Tables(self._rules, cards.deal(self._rules, steps // 4, seed))
+        policies = np.zeros((*tables.histories.shape, self._rules["actions"]))
+        while len(live := tables.live()):
+            legal = (menus := tables.menus(live)) != 0
+            policies[live, tables.state["steps"][live]] = legal / legal.sum(axis=1, keepdims=True)
+            choice = (legal * rng.random(legal.shape)).argmax(axis=1)
+            tables.play(live, menus[np.arange(len(live)), choice])
+        return Batch(write_records(tables, policies[tables.histories != 0]), weights.tick)
 
 
 class FaultyActor(Actor):

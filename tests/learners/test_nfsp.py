@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import SMALL, assert_same_arrays, make_judge, run_ticks
+from toys import spoil
 
 from sparring.arrays import distinct_rows
 from sparring.games.poker import cards, engine
@@ -194,6 +195,19 @@ def test_stored_records_teach_the_same_as_live_ones(name):
         for batch in (live, stored)
     ]
     np.testing.assert_equal(*lessons)
+
+
+@pytest.mark.parametrize("fault", ["illegal move", "unfinished", "unknown card", "repeated card"])
+def test_bad_record_spoils_no_other_hand(fault):
+    """Validation runs beside learning, so the kernels see bad records before they are caught."""
+    algorithm, learner = parts("leduc")
+    records = collect(algorithm, learner).records
+    honest, spoiled = (
+        experience.read_experience(algorithm.game, algorithm.settings, Batch(each, 0), 0)[0]
+        for each in (records, spoil(records, fault))
+    )
+    later = records["steps"].to_numpy()[4:].sum()
+    np.testing.assert_array_equal(honest[-later:], spoiled[-later:])
 
 
 def test_cluster_nets_have_about_100k_weights_each():

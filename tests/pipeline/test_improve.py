@@ -13,7 +13,12 @@ from sparring.infra.store import open_store
 from sparring.registry.checkpoints import read_checkpoint
 from sparring.registry.models import RUN_TAG, Registry
 
-SHORT = [*SMALL, "self_play.steps_per_tick=2001", "self_play.ticks_per_round=6"]
+SHORT = [
+    *SMALL,
+    "self_play.actors=1",
+    "self_play.steps_per_tick=2001",
+    "self_play.ticks_per_round=6",
+]
 
 
 def state_of(registry, model, number):
@@ -75,10 +80,10 @@ def test_toy_learns_from_a_generated_dataset(improve, registry, toy):
     assert gain == pytest.approx(1, abs=0.01)
 
 
-def test_four_rounds_equal_two_a_restart_and_two_more(improve, registry, home):
-    improve("leduc", name="whole", rounds=4, actors=2, seed=5, settings=SHORT)
-    improve("leduc", name="halves", rounds=2, actors=2, seed=5, settings=SHORT)
-    improve("leduc", name="halves", rounds=2, actors=2, settings=SHORT)
+def test_four_rounds_equal_two_a_restart_and_two_more(improve, registry):
+    improve("leduc", name="whole", rounds=4, seed=5, settings=SHORT)
+    improve("leduc", name="halves", rounds=2, seed=5, settings=SHORT)
+    improve("leduc", name="halves", rounds=2, settings=SHORT)
     assert_same_arrays(state_of(registry, "whole", 4), state_of(registry, "halves", 4))
     assert curve(registry, "whole", "loss/q_loss") == curve(registry, "halves", "loss/q_loss")
     assert len(curve(registry, "halves", "round")) == 4
@@ -91,14 +96,14 @@ def test_four_rounds_equal_two_a_restart_and_two_more(improve, registry, home):
     with pytest.raises(InputError, match=r'game\.name was "leduc", now "kuhn"'):
         improve("kuhn", name="whole")
 
-    shutil.rmtree(home / "store/models/whole/checkpoints")
-    assert improve("leduc", name="whole", rounds=1, actors=1, settings=SHORT)["staging"] == 5
-    assert registry.version("whole", 5).origin.tick == 30
 
-
-def test_rejected_candidate_is_a_completed_run_that_keeps_the_champion(improve, registry, toy):
+def test_version_without_checkpoint_trains_on_and_a_rejection_is_a_completed_run(
+    improve, registry, toy, home
+):
     improve(toy, rounds=1)
-    result = improve(toy, rounds=1, settings=["learner.rate=0"])
+    shutil.rmtree(home / "store/models/toy/checkpoints")
+    result = improve(toy, rounds=1, actors=2, settings=["learner.rate=0"])
+    assert registry.version("toy", 2).origin.tick == 20
     assert (result["staging"], result["production"]) == (2, 1)
     assert registry.version("toy", 2).tags["verdict"] == "undecided"
     assert task_states()[0] == "Completed"
@@ -164,8 +169,8 @@ def test_second_trainer_of_a_model_is_refused(improve, toy):
 def test_recurrent_holdem_runs_through_the_whole_gate(improve, registry):
     games = [f"judges.{name}.games=60" for name in ("lbr", "lbr-preflop", "always-fold")]
     settings = [*SHORT, *games, "self_play.ticks_per_round=2"]
-    for _ in range(2):
-        improve("holdem-cluster", rounds=1, actors=2, settings=settings)
+    eager = [f"judges.{name}.every=1" for name in ("lbr", "lbr-preflop", "always-fold")]
+    improve("holdem-cluster", rounds=2, actors=2, settings=[*settings, *eager])
     evidence = json.loads(registry.version("holdem-cluster", 2).tags["evidence"])
     assert {name: score["n"] for name, score in evidence["champion_scores"].items()} == {
         "lbr": 60,

@@ -18,8 +18,7 @@ from sparring.repeats import repeated_runs
 from sparring.tasks.expectations import BadRecords, first_breach
 
 FAULTY = [
-    *SMALL,
-    "learner.name=toys:FaultyNfsp",
+    "learner.name=toys:FaultyPoker",
     "self_play.steps_per_tick=2001",
     "self_play.ticks_per_round=6",
     "self_play.lag=1",
