@@ -11,7 +11,7 @@ install: .venv/.installed
 	touch $@
 
 run: install
-	$(BIN)/sparring train leduc --budget 2m
+	$(BIN)/sparring train leduc --rounds 3
 
 test: install
 	$(BIN)/pytest
@@ -27,3 +27,4 @@ lint: install
 bench: install
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/self_play.py
+	$(BIN)/python benchmarks/gate.py
