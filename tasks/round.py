@@ -12,8 +12,9 @@ from sparring.seeds import derive_seed
 from sparring.tasks.pool import Pool
 
 T = TypeVar("T")
-# Calls that are sent ahead of the oldest unfinished one, so that no worker waits for the driver.
-TICKS_IN_FLIGHT = 4
+# Calls are sent this far ahead of the oldest unfinished one, so that the workers go on while the
+# driver writes a shard. It bounds what the object store holds.
+_STEPS_AHEAD, _MOST_TICKS_AHEAD = 750_000, 32
 
 
 class Stream(Generic[T]):
@@ -69,6 +70,8 @@ class Round:
         self.recipe, self.store, self.pool = recipe, store, pool
         self.number, self.records, self.learns = number, records, learns
         self.ticks = range(first_tick, first_tick + recipe.self_play.ticks_per_round)
+        fitting = _STEPS_AHEAD // recipe.self_play.steps_per_tick
+        self.ticks_in_flight = min(max(fitting, 2), _MOST_TICKS_AHEAD)
         self._seed = seed
         # Both hold Ray references, often to results that are still being worked out.
         self.weights: Stream[Any] = Stream(recipe.self_play.lag + 1)

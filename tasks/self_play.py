@@ -13,7 +13,7 @@ from sparring.infra import progress
 from sparring.records import to_parquet
 from sparring.registry.datasets import Shard
 from sparring.tasks.expectations import BadRecords
-from sparring.tasks.round import TICKS_IN_FLIGHT, Round, Written
+from sparring.tasks.round import Round, Written
 
 SHARD_BYTES = 32 << 20
 
@@ -38,7 +38,7 @@ def self_play(this: Round) -> list[Shard]:
             in_flight.append(calls)
             if this.learns and not this.batches.put(calls):
                 break
-            if len(in_flight) > TICKS_IN_FLIGHT and not writer.add(in_flight.popleft()):
+            if len(in_flight) > this.ticks_in_flight and not writer.add(in_flight.popleft()):
                 break
         while in_flight:
             writer.add(in_flight.popleft())

@@ -7,7 +7,7 @@ from typing import Any
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from sparring.tasks.round import TICKS_IN_FLIGHT, Round
+from sparring.tasks.round import Round
 from sparring.tasks.worker import Learned
 
 
@@ -37,7 +37,7 @@ def train(this: Round, checkpoint: str) -> Trained | None:
             weights, report = update.remote(this.seed("learn", tick), *played)
             this.weights.put(weights)
             in_flight.append(report)
-            if len(in_flight) > TICKS_IN_FLIGHT:
+            if len(in_flight) > this.ticks_in_flight:
                 settle_oldest()
         while in_flight:
             settle_oldest()
