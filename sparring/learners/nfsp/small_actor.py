@@ -39,8 +39,8 @@ class SmallGameActor(NfspActor):
         boards = np.where(street > 0, board, np.int8(cards.HIDDEN))[:, None][:, : streets - 1]
         self._codes = game.view.codes(card[:, None, None], boards).reshape(deck, deck, streets, -1)
         deciding = np.flatnonzero(self._nodes["seat"] != engine.NOBODY)
-        node, card, board = np.indices((len(deciding), deck, deck)).reshape(3, -1)
-        codes = self._codes[card, board, self._nodes["street"][deciding[node]]]
+        node, held, shown = np.indices((len(deciding), deck, deck)).reshape(3, -1)
+        codes = self._codes[held, shown, self._nodes["street"][deciding[node]]]
         first, row_of = distinct_rows(np.column_stack([node, codes]))
         self._row_of = np.zeros((len(histories), deck, deck), np.int64)
         self._row_of[deciding] = row_of.reshape(-1, deck, deck)
