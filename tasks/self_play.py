@@ -44,8 +44,7 @@ def self_play(this: Round) -> list[Shard]:
             writer.add(in_flight.popleft())
         return writer.finish()
     finally:
-        this.batches.close()
-        this.weights.close()
+        this.stop_ticks()
         try:
             # After a failure too: bad records are often the cause of what went wrong later.
             writer.finish()
