@@ -23,6 +23,15 @@ _MOST_POTS = 3
 _MOST_BATCHES_AT_ONCE = 8
 
 
+def _balanced(counts: Array, balance: float) -> Array:
+    """The weight of one row among `counts` [kinds] equal ones. All rows together weigh 1.
+
+    The best fit is the same for any weights, but a rare decision is fitted far sooner.
+    """
+    weights = counts.clip(1).astype(np.float32) ** np.float32(-balance)
+    return weights / np.float32(max(weights @ counts, 1))
+
+
 class _Seat:
     """All that learns for one seat, or for both where they share."""
 
@@ -72,10 +81,16 @@ class _Seat:
         if settings.scale == "pot":
             bound = np.where(continues[unknown], _MOST_POTS, np.float32(np.inf))
             targets = targets.clip(-bound, bound)
+        counts = np.bincount(taken, minlength=stakes.unit.size)
+        means = np.float32(np.bincount(taken, targets, len(counts)) / counts.clip(1))
+        weights = _balanced(counts, settings.balance) * np.float32(len(taken) / settings.batch)
         estimates = values.action_values(net(inputs), stakes.legal, settings.dueling)
-        estimates = estimates.reshape(-1).index_select(0, net.tensor(taken))
-        errors = estimates - net.tensor(targets)
-        return self.q.descend(errors.dot(errors) / settings.batch)
+        errors = estimates.reshape(-1) - net.tensor(means)
+        # The spread of equal rows' targets adds to the loss, but not to its gradient.
+        spread = float(np.square(targets - means.take(taken)).sum()) / settings.batch
+        return (
+            self.q.descend(errors.square().dot(net.tensor(weights * counts.astype("f")))) + spread
+        )
 
     @torch.no_grad()
     def returns(self, batch: Transitions) -> Array:
@@ -99,7 +114,9 @@ class _Seat:
         lessons = self.reservoir.sample(self._settings.average.batch, rng)
         inputs, row_of = encode_views(self._game, lessons[:, :-1], self._recurrent)
         taken = row_of * inputs.menus.shape[1] + lessons[:, -1]
-        shares = np.bincount(taken, minlength=inputs.menus.size).astype(np.float32) / len(lessons)
+        counts = np.bincount(taken, minlength=inputs.menus.size).reshape(inputs.menus.shape)
+        weights = _balanced(counts.sum(axis=1), self._settings.average.balance)
+        shares = (weights[:, None] * counts).astype(np.float32).ravel()
         logits = net(inputs).masked_fill(net.tensor(inputs.menus == NO_MOVE), -1e9)
         return self.average.descend(-logits.log_softmax(dim=1).ravel().dot(net.tensor(shares)))
 
@@ -134,6 +151,10 @@ class NfspLearner(Learner):
                 losses["average_loss"] += [seat.update_average(rng) for _ in updates]
             seat.tick += 1
         return {name: sum(found) / len(found) for name, found in losses.items() if found}
+
+    def rows_per_tick(self) -> int:
+        fits = self._settings.q, self._settings.average
+        return len(self.seats) * sum(fit.batch * fit.updates_per_tick for fit in fits)
 
     def weights(self) -> Arrays:
         fits = [*(seat.average for seat in self.seats), *(seat.q for seat in self.seats)]

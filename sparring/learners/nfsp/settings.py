@@ -35,6 +35,9 @@ class FitSettings:
     rate: float = setting(0.003, "The learning rate at the start", low=0)
     rate_decay: float = setting(0.0, "The rate is divided by sqrt(1 + this * updates)", low=0)
     max_gradient_norm: float = setting(10.0, "Gradients are clipped to this; 0 is off", low=0)
+    balance: float = setting(
+        0.0, "Equal rows of a batch together weigh their count ^ (1 - this)", low=0, high=1
+    )
 
 
 @dataclass(frozen=True)
