@@ -102,8 +102,10 @@ class LbrHands:
                     tables.play(ours, self.choose(ours) if street >= check_to else passive)
             state = tables.state[dealt]
             shown = dealt[(state["street"] == street) & (state["folded"] == engine.NOBODY)]
-            # Run-outs are drawn afresh: scoring by those that LBR chose by would flatter it.
-            results = self._showdown_results(shown, street)
+            # Sampled run-outs are drawn afresh: scoring by those it chose by would flatter LBR.
+            to_come = self._rules["board_cards"].max() - self._rules["board_cards"][street]
+            known = street >= check_to and to_come <= 1
+            results = self._results[shown] if known else self._showdown_results(shown, street)
             belief = self._belief[shown].astype(np.float64)
             showdowns[shown] = (belief * results).sum(axis=1) / belief.sum(axis=1)
         sign = 1 - 2 * self._seats

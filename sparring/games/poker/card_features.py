@@ -106,7 +106,7 @@ def _raw_features(codes: Array) -> Array:
 
 
 _BEATEN, _HIGH, _LOW, _SUITED, _OUTS, _SHOWN, _PAIRED, _FLUSHY, _CONNECTED, _TOP = range(10)
-_KNOTS = 12
+_KNOTS, _REMEMBERED = 12, 251
 _STRENGTH_WIDTH = _KNOTS + 26 + 15
 
 
@@ -140,7 +140,10 @@ _STRAIGHT_OUTS, _MOST_IN_A_STRAIGHT = _straight_tables()
 def _strength_codes(rules: Rules, holes: Array, boards: Array) -> Array:
     codes = np.zeros((holes.shape[0], holes.shape[1], 10), np.uint8)
     values = np.empty(SCRATCH, np.int32)
+    # A board's holdings have few distinct values, so each value's rank is counted once.
+    counted, shares = np.empty(_REMEMBERED, np.int32), np.empty(_REMEMBERED, np.uint8)
     for row in range(holes.shape[0]):
+        counted[:] = -1
         board, held = card_set(boards, row, 0, 5), holes[row]
         shown = 0 if not board else 3 + (boards[row, 3] >= 0) + (boards[row, 4] >= 0)
         ranks = rank_sets(board)[0]
@@ -155,10 +158,13 @@ def _strength_codes(rules: Rules, holes: Array, boards: Array) -> Array:
                 codes[row, index, _SUITED] = first & 3 == second & 3
                 continue
             ours, halves = np.int32(hand_value(rules, hole, board)), np.int32(0)
-            for other in range(1326):
-                halves = np.int32(halves + (values[other] > ours) + (values[other] >= ours))
-            # The square root keeps the strongest hands apart.
-            codes[row, index, _BEATEN] = 255 * np.sqrt(halves / ((52 - shown) * (51 - shown)))
+            if counted[slot := ours % _REMEMBERED] != ours:
+                for other in range(1326):
+                    halves = np.int32(halves + (values[other] > ours) + (values[other] >= ours))
+                # The square root keeps the strongest hands apart.
+                shares[slot] = 255 * np.sqrt(halves / ((52 - shown) * (51 - shown)))
+                counted[slot] = ours
+            codes[row, index, _BEATEN] = shares[slot]
             if shown < 5:
                 suit = longest_suit(hole | board)
                 if RANK_COUNT[suit_ranks(hole | board, suit)] == 4 and suit_ranks(hole, suit):
