@@ -11,10 +11,10 @@ install: .venv/.installed
 	touch $@
 
 run: install
-	$(BIN)/sparring train leduc --rounds 3
+	$(BIN)/sparring train leduc --rounds 2
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 # mypy cannot follow the folder mapping in pyproject.toml, so it reads a tree of links.
 lint: install

@@ -3,17 +3,22 @@
 import time
 from typing import Any
 
-from prefect import flow, get_run_logger
+from prefect import flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from sparring.flows.pace import Pace
+from sparring.flows.parameters import Actors, Budget, NewName, RecipeName, Rounds, Seed, Settings
+from sparring.flows.report import Report, say
 from sparring.flows.request import Request
 from sparring.flows.side_by_side import side_by_side
-from sparring.infra import progress
+from sparring.flows.unattended import unattended
+from sparring.flows.watch import Watch
 from sparring.judges.schedule import Schedule
+from sparring.registry.evidence import verdict_text
 from sparring.registry.models import Registry
 from sparring.registry.names import PRODUCTION
 from sparring.registry.versions import Version
+from sparring.tasks.cross_table import play_cross_table
 from sparring.tasks.evaluate import evaluate, time_judges
 from sparring.tasks.expectations import BadRecords, load_great_expectations
 from sparring.tasks.pool import training_pool
@@ -27,95 +32,112 @@ from sparring.tasks.validate import validate
 
 # The three tasks of a round wait on each other, so each needs a thread whatever the settings say.
 @flow(task_runner=ThreadPoolTaskRunner(max_workers=3), persist_result=False)
+@unattended
 def improve(
-    recipe: str,
-    name: str | None = None,
-    rounds: int | None = None,
-    budget: str | None = None,
-    actors: int | None = None,
-    seed: int | None = None,
-    settings: list[str] | None = None,
+    recipe: RecipeName,
+    name: NewName = None,
+    rounds: Rounds = None,
+    budget: Budget = None,
+    actors: Actors = None,
+    seed: Seed = None,
+    settings: Settings = None,
 ) -> dict[str, Any]:
-    """Trains a model on from its staging version. The arguments are those of `sparring train`."""
+    """Trains a model on from its staging version, and promotes what is proven better."""
     request, registry = Request(recipe, name, rounds, budget, actors, seed, settings), Registry()
     with request.trainer_lock():
         chosen, changes = request.continued(registry)
         for change in changes:
-            _report(f"Changed since the last round: {change}.")
-        with training_pool(chosen, request.store, request.dataset, load_great_expectations) as pool:
+            say(f"Changed since the last round: {change}.")
+        dataset = request.dataset and request.dataset.without_rolled_back(registry)
+        with training_pool(chosen, request.store, dataset, load_great_expectations) as pool:
             training = Training(request.model, chosen, registry, request.store, pool)
-            with training.lineage.running():
-                _report(training.describe_start())
-                totals = _play_rounds(training, Pace(request.limit))
+            with training.lineage.curves.running(), Report(training).posted() as report:
+                say(training.describe_start())
+                pace = Pace(request.limit)
+                with Watch(lambda: pace.share_done, pool.cancelled) as watch:
+                    totals = _Rounds(training, pace, watch, report).play()
     return {"model": request.model, **registry.stages(request.model), **totals}
 
 
-def play_round(training: Training) -> tuple[Version | None, int]:
-    """The new version, unless the round is void, and the steps played."""
-    this, parent = training.begin_round()
-    try:
-        shards, trained, validated = side_by_side(
-            this,
-            lambda: self_play.submit(this),
-            lambda: train.submit(this, training.checkpoint_key(this)),
-            lambda: validate.submit(this),
-        )
-        version = register(training, this, parent, trained, validated)
-    except BadRecords as error:
-        raise training.set_aside(this, error) from error
-    return version, sum(shard.steps for shard in shards)
+class _Rounds:
+    def __init__(self, training: Training, pace: Pace, watch: Watch, report: Report) -> None:
+        self._training, self._pace, self._watch, self._report = training, pace, watch, report
+        judges = training.recipe.judges
+        self._schedule = Schedule({name: judging for name, (judging, _) in judges.items()})
 
-
-def judge(
-    training: Training, version: Version, schedule: Schedule, pace: Pace, last: bool
-) -> tuple[str, bool]:
-    """Lets the judges that are due sit. Gives their findings in words, and whether the gate sat."""
-    if not (last or pace.leaves_room_to_judge()):
-        return "", False
-    judges, gate_sits = schedule.next_sitting(pace.elapsed, last)
-    if not judges:
-        return "", False
-    champion = training.lineage.stage(PRODUCTION) if gate_sits else None
-    findings = evaluate(training, version, judges, champion, schedule.gating, pace.deadline(last))
-    for name, seconds in findings.seconds.items():
-        schedule.charge(name, seconds)
-    words = [f"{name} {score}" for name, score in findings.scores.items()]
-    if gate_sits:
-        pace.expect_judging(2 * findings.look_seconds, training.recipe.gate.looks)
-        words.append(promote(training, version, champion, findings))
-    return "  ".join(words), gate_sits
-
-
-def _play_rounds(training: Training, pace: Pace) -> dict[str, Any]:
-    schedule = Schedule({name: judging for name, (judging, _) in training.recipe.judges.items()})
-    steps, busy, last = 0, 0.0, False
-    training.tidy()
-    while not last:
-        started = time.monotonic()
-        version, played = play_round(training)
-        seconds = time.monotonic() - started
-        pace.finish_round(seconds)
-        if version and pace.needs_judging_cost and not pace.is_last():
-            players = 1 + bool(training.lineage.stage(PRODUCTION))
-            pace.expect_judging(
-                players * time_judges(training, version), training.recipe.gate.looks
-            )
-        steps, last = steps + played, pace.is_last()
-        if version is None:
-            _report("The round is void: staging was moved while it ran.")
-        else:
-            found, gated = judge(training, version, schedule, pace, last)
-            # If the gate has used up the budget, its version may as well be the last.
-            last = last or (gated and pace.is_last())
-            head = f"round {version.origin.round}  v{version.number}"
-            _report(f"{head}  {played / seconds:,.0f} steps/s  {found}".rstrip())
+    def play(self) -> dict[str, Any]:
+        training, pace, report = self._training, self._pace, self._report
+        busy, last = 0.0, False
         training.tidy()
-        busy += training.pool.take_busy_seconds()
-    total = pace.elapsed
-    seconds_by_use = {"total": total, "orchestration": max(0.0, total - busy)}
-    return {"rounds": pace.rounds, "steps": steps, "seconds": seconds_by_use}
+        while not last:
+            started, steps_before = time.monotonic(), report.steps
+            version = self.play_round()
+            pace.finish_round(seconds := time.monotonic() - started)
+            if version and pace.needs_judging_cost and not pace.is_last():
+                self._time_the_gate(version)
+            last = pace.is_last()
+            if version is None:
+                say("The round is void: staging was moved while it ran.")
+            else:
+                found, gated = self.judge(version, last)
+                # If the gate has used up the budget, its version may as well be the last.
+                last = last or (gated and pace.is_last())
+                speed = f"{(report.steps - steps_before) / seconds:,.0f} steps/s"
+                say(f"round {version.origin.round}  v{version.number}  {speed}  {found}".rstrip())
+            training.tidy()
+            busy += training.pool.take_busy_seconds()
+        with training.timed("cross-table"):
+            report.table = play_cross_table(training, pace.table_deadline())
+        busy, total = busy + training.pool.take_busy_seconds(), pace.elapsed
+        seconds_by_use = {"total": total, "orchestration": max(0.0, total - busy)}
+        return {"rounds": pace.rounds, "steps": report.steps, "seconds": seconds_by_use}
 
+    def play_round(self) -> Version | None:
+        """The new version, unless the round is void."""
+        training = self._training
+        this, parent = training.begin_round()
+        try:
+            shards, trained, validated = side_by_side(
+                this,
+                lambda: self_play.submit(this),
+                lambda: train.submit(this, training.checkpoint_key(this)),
+                lambda: validate.submit(this),
+            )
+            self._report.add_round(this, shards)
+            with training.timed("registration"):
+                return register(training, this, parent, shards, trained, validated)
+        except BadRecords as error:
+            raise training.set_aside(this, error) from error
 
-def _report(line: str) -> None:
-    progress.say(line)
-    get_run_logger().info("%s", line)
+    def judge(self, version: Version, last: bool) -> tuple[str, bool]:
+        """Lets the judges that are due sit. Gives their findings, and whether the gate sat."""
+        training, pace, schedule = self._training, self._pace, self._schedule
+        if not (last or pace.leaves_room_to_judge()):
+            return "", False
+        judges, gate_sits = schedule.next_sitting(pace.elapsed, last)
+        if not judges:
+            return "", False
+        champion = training.lineage.stage(PRODUCTION) if gate_sits else None
+        with training.timed("evaluation"):
+            deadline = pace.deadline(last)
+            findings = evaluate(training, version, judges, champion, schedule.gating, deadline)
+        for name, seconds in findings.seconds.items():
+            schedule.charge(name, seconds)
+        # The others are for the curves, and would make the line too long to read.
+        shown = [name for name in findings.scores if name in schedule.gating]
+        words = [f"{name} {findings.scores[name]}" for name in shown]
+        if gate_sits:
+            pace.expect_judging(2 * findings.look_seconds, training.recipe.gate.looks)
+            self._watch.raise_if_cancelled()
+            with training.timed("promotion"):
+                evidence = promote(training, version, champion, findings)
+            self._report.add_verdict(version, evidence)
+            words.append(f"{verdict_text(evidence)}: {evidence['outcome']}")
+        return "  ".join(words), gate_sits
+
+    def _time_the_gate(self, version: Version) -> None:
+        training = self._training
+        players = 1 + bool(training.lineage.stage(PRODUCTION))
+        with training.timed("evaluation"):
+            seconds = players * time_judges(training, version)
+        self._pace.expect_judging(seconds, training.recipe.gate.looks)

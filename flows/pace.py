@@ -8,6 +8,8 @@ from sparring.settings import parse_duration
 
 # The most of a budget that is held back for later looks of the final gate.
 _FINAL_SHARE = 0.1
+# The share of a run that its closing cross-table may take, and the most seconds.
+_TABLE_SHARE, _TABLE_SECONDS = 0.01, 60
 
 
 class Pace:
@@ -21,6 +23,13 @@ class Pace:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def share_done(self) -> float:
+        return max(self.rounds / self._limit, self.elapsed / self._budget)
+
+    def table_deadline(self) -> float:
+        return time.monotonic() + min(_TABLE_SHARE * self.elapsed, _TABLE_SECONDS)
 
     def finish_round(self, seconds: float) -> None:
         self.rounds += 1
@@ -41,7 +50,7 @@ class Pace:
 
     def deadline(self, last: bool) -> float:
         """When the judging after this round should be over, on the monotonic clock."""
-        end = self._started + self._budget
+        end = self._started + self._budget - min(_TABLE_SHARE * self._budget, _TABLE_SECONDS)
         return end if last else end - self._round_seconds - self._final_seconds
 
     def leaves_room_to_judge(self) -> bool:

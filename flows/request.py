@@ -16,8 +16,13 @@ from sparring.recipes.sections import Limit
 from sparring.registry.datasets import Dataset
 from sparring.registry.models import Registry
 from sparring.registry.names import STAGING, check_name, model_name
+from sparring.registry.stages import Stages
+from sparring.registry.versions import Version
 from sparring.settings import parse_duration
 from sparring.tasks.placement import count_actors
+
+# `status` takes the trainer's lock for an instant, to tell a run from one that was killed.
+_GLANCE_SECONDS = 0.3
 
 
 class Request:
@@ -59,7 +64,7 @@ class Request:
             f"{self.model} is already being trained. Wait for that run to end, or train another "
             "model with --name."
         )
-        return self.store.lock(f"{self.model}.trainer", 0, busy)
+        return self.store.lock(f"{self.model}.trainer", _GLANCE_SECONDS, busy)
 
     @contextlib.contextmanager
     def dataset_to_fill(self, chosen: str | None) -> Iterator[Dataset]:
@@ -71,7 +76,7 @@ class Request:
 
     def continued(self, registry: Registry) -> tuple[Recipe, list[str]]:
         """The recipe with which the model goes on, and how it differs from the last one."""
-        if (staging := registry.version(self.model, STAGING)) is None:
+        if (staging := settled_staging(registry, self.store, self.model)) is None:
             return self.recipe, []
         earlier, recipe = registry.fetch(staging).recipe, self.recipe
         if not self._seed_given:
@@ -82,3 +87,10 @@ class Request:
                 f"{'; '.join(refused)}. Keep those settings, or start a new model with --name."
             )
         return recipe, recipe.changes_since(earlier, only_fixed=False)
+
+
+def settled_staging(registry: Registry, store: Store, model: str) -> Version | None:
+    """The staging version, once any rollback that was begun in MLflow has been carried through."""
+    if registry.version(model, STAGING):
+        Stages(registry, store, model).settle()
+    return registry.version(model, STAGING)

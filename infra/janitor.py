@@ -35,7 +35,7 @@ class Janitor:
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
 
-def _with_descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
+def with_descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
     # psutil knows a process by its id and its start time, so a reused id is not mistaken for it.
     alive = {process for process in processes if process.is_running()}
     children: dict[int, list[psutil.Process]] = {}
@@ -62,8 +62,8 @@ def _serve() -> None:
                 for pid in message["pids"]:
                     with contextlib.suppress(psutil.Error):
                         watched.add(psutil.Process(pid))
-            watched = _with_descendants(watched)
-    watched = _with_descendants(watched)
+            watched = with_descendants(watched)
+    watched = with_descendants(watched)
     for process in watched:
         with contextlib.suppress(psutil.Error):
             process.kill()

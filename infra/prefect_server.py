@@ -1,6 +1,7 @@
-"""A private Prefect server for one command, on a loopback port and behind a one-off password.
+"""Finds a command its Prefect server: the user's, that of `sparring up`, or a private one.
 
-Commands that run at once each have their own server, and share the database.
+A private server is on a loopback port, behind a one-off password. Commands that run at once each
+have their own, and share the database.
 """
 
 import contextlib
@@ -13,11 +14,10 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 
-import filelock
-
 from sparring.errors import InputError, SparringError
 from sparring.infra.home import home_folder
 from sparring.infra.janitor import Janitor
+from sparring.infra.services import Services
 
 _START_SECONDS = 300
 
@@ -28,19 +28,15 @@ def prefect_api() -> Iterator[Callable[[], None]]:
 
     Gives a function that waits for the server, so that other work can go on while it starts.
     """
-    if os.environ.get("PREFECT_API_URL"):
-        yield _require_reachable
+    if use_standing_server():
+        yield require_reachable
         return
-    folder = home_folder("prefect")
     with Janitor() as janitor, socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
         password = f"sparring:{secrets.token_urlsafe()}"
-        os.environ.setdefault("PREFECT_HOME", str(folder))
-        os.environ.update(PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=password)
-        for name in ("no_proxy", "NO_PROXY"):
-            os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        os.environ.update(client_environment(address), PREFECT_API_AUTH_STRING=password)
         server = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+            server_command(listener.fileno(), standing=False),
             env=os.environ | {"PREFECT_SERVER_API_AUTH_STRING": password},
             pass_fds=[listener.fileno()],
             stdin=subprocess.DEVNULL,
@@ -48,13 +44,37 @@ def prefect_api() -> Iterator[Callable[[], None]]:
         )
         janitor.watch([server.pid])
         try:
-            yield lambda: _wait_for(server, url)
+            yield lambda: _wait_for(server, f"{address}/api")
         finally:
             _flush_clients()
             server.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 server.wait(5)
             del os.environ["PREFECT_API_URL"], os.environ["PREFECT_API_AUTH_STRING"]
+
+
+def use_standing_server() -> bool:
+    """Points Prefect at a server that outlives this command. False if there is none."""
+    if not os.environ.get("PREFECT_API_URL") and (address := Services.read().url("prefect")):
+        os.environ.update(client_environment(address))
+    return bool(os.environ.get("PREFECT_API_URL"))
+
+
+def client_environment(address: str) -> dict[str, str]:
+    """What points Prefect at a server of ours."""
+    return {
+        "PREFECT_API_URL": f"{address}/api",
+        "PREFECT_HOME": os.environ.get("PREFECT_HOME") or str(home_folder("prefect")),
+        **{
+            name: ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
+            for name in ("no_proxy", "NO_PROXY")
+        },
+    }
+
+
+def server_command(descriptor: int, standing: bool) -> list[str]:
+    kind = "standing" if standing else "private"
+    return [sys.executable, "-P", "-m", "sparring.infra.prefect_app", kind, str(descriptor)]
 
 
 def _wait_for(server: subprocess.Popen[bytes], url: str) -> None:
@@ -66,7 +86,7 @@ def _wait_for(server: subprocess.Popen[bytes], url: str) -> None:
     raise SparringError("The embedded Prefect server did not start.")
 
 
-def _require_reachable() -> None:
+def require_reachable() -> None:
     from prefect import get_client
 
     try:
@@ -75,7 +95,9 @@ def _require_reachable() -> None:
     except ValueError as error:
         raise InputError(f"PREFECT_API_URL is not usable: {error}") from error
     if problem:
-        raise SparringError(f"Prefect does not answer at PREFECT_API_URL: {problem}")
+        raise SparringError(
+            f"Prefect does not answer at PREFECT_API_URL: {problem}. Start it, or unset that."
+        )
 
 
 def _flush_clients() -> None:
@@ -86,27 +108,3 @@ def _flush_clients() -> None:
 
         EventsWorker.drain_all(timeout=5)
         APILogWorker.drain_all(timeout=5)
-
-
-def _serve(descriptor: int) -> None:
-    os.environ.setdefault("PREFECT_API_BLOCKS_REGISTER_ON_START", "false")
-    os.environ.setdefault("PREFECT_SERVER_UI_ENABLED", "false")
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    # Two servers must not migrate the database at once.
-    migrating = filelock.FileLock(home_folder("prefect") / "start.lock")
-
-    class Server(uvicorn.Server):
-        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            with migrating:
-                await super().startup(sockets)
-
-    # An ephemeral app runs no scheduler, so it cannot start runs that nobody will pick up.
-    app = create_app(ephemeral=True, final=True)
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
-    Server(config).run([socket.socket(fileno=descriptor)])
-
-
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]))

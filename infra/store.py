@@ -38,6 +38,10 @@ class Store(ABC):
         """The distinct names that follow `prefix/` and have more under them, sorted."""
 
     @abstractmethod
+    def size(self, prefix: str) -> int:
+        """The bytes under `prefix/`."""
+
+    @abstractmethod
     def delete(self, prefix: str) -> None:
         """Deletes everything under `prefix/`."""
 
@@ -88,6 +92,13 @@ class FolderStore(Store):
 
     def folders(self, prefix: str) -> list[str]:
         return sorted(path.name for path in self._path(prefix).glob("*") if path.is_dir())
+
+    def size(self, prefix: str) -> int:
+        total = 0
+        for key in self.keys(prefix):
+            with contextlib.suppress(FileNotFoundError):
+                total += self._path(key).stat().st_size
+        return total
 
     def delete(self, prefix: str) -> None:
         with contextlib.suppress(FileNotFoundError):

@@ -2,14 +2,19 @@
 
 import logging
 import os
+import threading
+from concurrent.futures import Future
 
 import numpy as np
 
 from sparring.errors import SparringError
+from sparring.interfaces import Game
 from sparring.player import Player
 from sparring.registry.players import Registered, fetch_player, open_registry, parse_name
+from sparring.registry.versions import Version
 
 logger = logging.getLogger("sparring")
+LOOKUP_SECONDS = 5
 
 
 class Agent:
@@ -19,16 +24,22 @@ class Agent:
         self._rng = np.random.default_rng(seed)
         self._follows: Registered | None = None
         found = parse_name(os.fspath(name))
+        self._lookup: threading.Thread | None = None
         if isinstance(found, Registered):
             self._registry = open_registry(found.model)
             self._follows = found if isinstance(found.which, str) else None
-            found = fetch_player(self._registry, self._registry.require(found.model, found.which))
+            self._held = self._registry.require(found.model, found.which)
+            found = fetch_player(self._registry, self._held)
         self._take(found)
 
     @property
     def version(self) -> int | None:
-        """None for a baseline or a folder."""
+        """None for a baseline, or a bare bundle's folder."""
         return self._serving[0].version
+
+    @property
+    def _game(self) -> Game:
+        return self._serving[1]
 
     def policy(self, position: str) -> dict[str, float]:
         """The probability of each legal action."""
@@ -37,8 +48,7 @@ class Agent:
 
     def act(self, position: str) -> str:
         """An action drawn from `policy`."""
-        policy = self.policy(position)
-        return list(policy)[self._rng.choice(len(policy), p=list(policy.values()))]
+        return self._draw(self.policy(position))
 
     def refresh(self) -> bool:
         """Follows the stage, and says whether it had moved. Call it between games.
@@ -48,10 +58,11 @@ class Agent:
         if self._follows is None:
             return False
         try:
-            version = self._registry.require(self._follows.model, self._follows.which)
-            if version.number == self.version:
+            version = self._look_up(self._follows)
+            if (version.number, version.origin) == (self._held.number, self._held.origin):
                 return False
             self._take(fetch_player(self._registry, version))
+            self._held = version
         except SparringError as error:
             logger.warning("Keeping %s. %s", self._serving[0].label, error)
             return False
@@ -59,6 +70,28 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<Agent {self._serving[0].label}>"
+
+    def _draw(self, policy: dict[str, float]) -> str:
+        return list(policy)[self._rng.choice(len(policy), p=list(policy.values()))]
+
+    def _look_up(self, stage: Registered) -> Version:
+        """In a thread, since a server that hangs would hold MLflow's client for minutes."""
+        answer: Future[Version] = Future()
+
+        def ask() -> None:
+            try:
+                answer.set_result(self._registry.require(stage.model, stage.which))
+            except Exception as error:
+                answer.set_exception(error)
+
+        if self._lookup and self._lookup.is_alive():
+            raise SparringError("The registry has still not answered.")
+        self._lookup = threading.Thread(target=ask, daemon=True)
+        self._lookup.start()
+        self._lookup.join(LOOKUP_SECONDS)
+        if not answer.done():
+            raise SparringError(f"The registry did not answer in {LOOKUP_SECONDS} s.")
+        return answer.result()
 
     def _take(self, player: Player) -> None:
         # One assignment, so that another thread never sees half of a change.

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import filelock
 
 from sparring.errors import SparringError
 from sparring.infra.home import home, home_folder
+from sparring.infra.services import DEFAULT_PORTS, Services
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -26,6 +28,28 @@ def configured_uri() -> str | None:
 def registry_exists() -> bool:
     """Lets a command that only reads answer without making a database."""
     return configured_uri() is not None or (home() / _DATABASE).exists()
+
+
+def may_hold(model: str) -> bool:
+    """False only if the model is surely not registered. It does not import MLflow."""
+    if configured_uri() or not registry_exists():
+        return registry_exists()
+    try:
+        with contextlib.closing(sqlite3.connect(home() / _DATABASE)) as database:
+            query = "SELECT 1 FROM registered_models WHERE name = ?"
+            return database.execute(query, [model]).fetchone() is not None
+    except sqlite3.Error:
+        return True
+
+
+def ui_address() -> str | None:
+    """Where a browser finds MLflow: the user's server, or where `sparring up` puts ours."""
+    if uri := configured_uri():
+        parts = urlsplit(uri)
+        without_password = parts._replace(netloc=parts.netloc.rpartition("@")[2])
+        return without_password.geturl().rstrip("/") if uri.startswith("http") else None
+    port = Services.read().ports.get("mlflow", DEFAULT_PORTS["mlflow"])
+    return f"http://127.0.0.1:{port}"
 
 
 def artifact_root() -> str | None:

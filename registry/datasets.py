@@ -14,11 +14,14 @@ from sparring.infra.store import Store
 from sparring.interfaces import Actor, Batch, Weights
 from sparring.recipes.recipe import Recipe
 from sparring.records import ORIGIN, from_parquet
+from sparring.registry.history import History
+from sparring.registry.models import Registry
 from sparring.registry.names import check_name
 from sparring.seeds import derive_seed
 from sparring.settings import suggest
 
-DATASET_FORMAT = 1
+# Format 1 lacks `played_by`.
+DATASET_FORMAT = 2
 _TICKS_PER_SHARD = 32
 
 
@@ -28,6 +31,8 @@ class Shard:
     sha256: str
     games: int
     steps: int
+    # The version that played it, as MODEL@N. Empty for untrained weights, and if unknown.
+    played_by: str = ""
 
     def read(self, store: Store) -> pa.Table:
         data = store.get(self.key)
@@ -57,10 +62,10 @@ class Dataset:
             raise InputError(f'There is no dataset "{name}". {hint} sparring generate makes one.')
         try:
             stored = json.loads(text)
-            if stored["format"] != DATASET_FORMAT:
+            if stored["format"] not in (1, DATASET_FORMAT):
                 raise SparringError(
                     f"{name} has dataset format {stored['format']}; "
-                    f"this Sparring reads {DATASET_FORMAT}."
+                    f"this Sparring reads 1 and {DATASET_FORMAT}."
                 )
             shards = tuple(Shard(**shard) for shard in stored["shards"])
             dataset = cls(name, stored["game"], stored["rounds"], shards)
@@ -70,7 +75,16 @@ class Dataset:
             raise InputError(f"The dataset {name} holds games of {dataset.game}, not of {game}.")
         return dataset
 
-    def add_round(self, store: Store, shards: list[Shard]) -> "Dataset":
+    def without_rolled_back(self, registry: Registry) -> "Dataset":
+        """Their games stay in the store, and count again if a rollback is undone."""
+        models = {shard.played_by.partition("@")[0] for shard in self.shards if shard.played_by}
+        bad = {f"{model}@{n}" for model in models for n in History(registry, model).rolled_back()}
+        if not (shards := tuple(shard for shard in self.shards if shard.played_by not in bad)):
+            raise InputError(f"All games of {self.name} are by versions that were rolled back.")
+        return dataclasses.replace(self, shards=shards)
+
+    def add_round(self, store: Store, shards: list[Shard], played_by: str) -> "Dataset":
+        shards = [dataclasses.replace(shard, played_by=played_by) for shard in shards]
         grown = Dataset(self.name, self.game, self.rounds + 1, (*self.shards, *shards))
         manifest = {"format": DATASET_FORMAT} | dataclasses.asdict(grown)
         store.put(f"datasets/{self.name}/dataset.json", json.dumps(manifest, indent=1).encode())

@@ -1,43 +1,51 @@
-"""Writing one model's part of the registry: its versions, its stages and its curves."""
+"""What a trainer writes to the registry: its model's versions, and the gate's verdicts on them."""
 
-import contextlib
+import dataclasses
 import json
 import tempfile
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sparring.bundle import Bundle, sha256
-from sparring.errors import InputError, SparringError
+from sparring.bundle import Bundle
 from sparring.infra.store import Store
-from sparring.judges.scores import Score
-from sparring.registry.connection import artifact_root, plain_errors
-from sparring.registry.models import RUN_TAG, Registry
+from sparring.judges.ratings import CrossTable
+from sparring.recipes.writing import annotated_toml
+from sparring.registry import pages
+from sparring.registry.connection import plain_errors
+from sparring.registry.curves import Curves
+from sparring.registry.evidence import grounds
+from sparring.registry.flavor import FLAVOR, FLAVOR_TAG, add_flavor, write_flavor
+from sparring.registry.history import now
+from sparring.registry.models import Registry
 from sparring.registry.names import PRODUCTION, STAGING
+from sparring.registry.retention import KEEP_CHAMPIONS
+from sparring.registry.stages import Stages
 from sparring.registry.versions import Origin, Version
 
-EXPERIMENT = "sparring"
-_LOCK_SECONDS = 60
+CROSS_TABLE_FORMAT = 1
 
 
 class Lineage:
     """Only the holder of the model's trainer lock makes one."""
 
     def __init__(self, registry: Registry, store: Store, model: str) -> None:
-        self._registry, self._client, self._store = registry, registry.client, store
-        self.model = model
-        with plain_errors():
-            self._run = self._client.get_run(self._find_or_make_run())
-            if self._run.info.lifecycle_stage != "active":
-                self._client.restore_run(self._run.info.run_id)
-        self._run_id: str = self._run.info.run_id
+        self._registry, self._client, self.model = registry, registry.client, model
+        self.curves = Curves(registry, store, model)
+        self._stages = Stages(registry, store, model)
+        # Where this trainer last saw the stages, so that it reads the history only if they move.
+        self._seen: dict[str, int | None] = {}
+        self.champions: list[int] = []
+        self.notice_moves()
+        if production := self.stage(PRODUCTION):
+            add_flavor(registry, production)
 
     def stage(self, name: str) -> Version | None:
         return self._registry.version(self.model, name)
+
+    def notice_moves(self) -> None:
+        if self._registry.stages(self.model) != self._seen:
+            history = self._stages.settle()
+            self._seen, self.champions = history.stages, history.champions()[:KEEP_CHAMPIONS]
 
     def fork(self, parent: Version | None) -> int:
         """0 for the usual next round. After a rollback, a number that gives it other seeds."""
@@ -46,108 +54,74 @@ class Lineage:
             return 0
         return newest.number
 
-    def publish(self, bundle: Bundle, origin: Origin) -> Version | None:
+    def publish(
+        self, bundle: Bundle, origin: Origin, data: pages.Data | None = None
+    ) -> Version | None:
         """Registers and stages a version. None if a person has moved `staging` off its parent."""
-        folder = f"versions/{origin.round:06}-{origin.sha256[:12]}"
+        self.notice_moves()
+        if (self._seen[STAGING] or 0) != origin.parent:
+            return None
+        run, folder = self.curves.run, f"versions/{origin.round:06}-{origin.sha256[:12]}"
+        recipe_link = pages.run_link(run, f"artifacts/{folder}/recipe.toml")
+        page = pages.version_page(self.model, origin, bundle.recipe, recipe_link, data)
         with plain_errors():
             with tempfile.TemporaryDirectory() as local:
                 bundle.write(Path(local))
-                self._client.log_artifacts(self._run_id, local, folder)
-            with self._aliases():
+                write_flavor(Path(local))
+                Path(local, "recipe.toml").write_text(annotated_toml(bundle.recipe), "utf-8")
+                self._client.log_artifacts(run.run_id, local, folder)
+            with self._stages.lock():
                 if (self._registry.stages(self.model)[STAGING] or 0) != origin.parent:
                     return None
                 version = self._registry.newest(self.model)
-                if version is None or not version.origin.same_round(origin):
-                    source = f"{self._run.info.artifact_uri}/{folder}"
+                if version is None or version.removed or not version.origin.same_round(origin):
+                    tags = origin.to_tags() | {FLAVOR_TAG: FLAVOR}
                     made = self._client.create_model_version(
-                        self.model, source, self._run_id, tags=origin.to_tags()
+                        self.model, f"{run.artifact_uri}/{folder}", run.run_id, tags, None, page
                     )
                     version = Version.from_mlflow(made)
                 self._client.set_registered_model_alias(self.model, STAGING, str(version.number))
-                self._tag(version, "staged", _now())
+                self._registry.tag(version, "staged", now())
+                self._seen[STAGING] = version.number
         return version
 
     def record_verdict(
         self, version: Version, champion: Version | None, evidence: dict[str, Any], promote: bool
-    ) -> bool:
-        """Stores the evidence, then acts on it. False if it is void: a stage has been moved."""
-        with plain_errors(), self._aliases():
+    ) -> dict[str, Any]:
+        """Stores the evidence, then acts on it. Gives it back with what came of it: it is `void`
+        if a stage has been moved, and a model that is `pinned` promotes nothing."""
+        with plain_errors(), self._stages.lock():
             expected = {STAGING: version.number, PRODUCTION: champion and champion.number}
             stands = self._registry.stages(self.model) == expected
-            stamped = {"time": _now(), "champion": expected[PRODUCTION], "void": not stands}
-            self._tag(version, "evidence", json.dumps(evidence | stamped))
-            self._tag(version, "verdict", evidence["verdict"] if stands else "void")
-            if promote and stands:
-                self._client.set_registered_model_alias(self.model, PRODUCTION, str(version.number))
-        return stands
+            pinned = self._stages.pinned() is not None
+            promoted = promote and stands and not pinned
+            outcome = "promoted" if promoted else "not promoted"
+            evidence = evidence | {
+                "time": now(),
+                "champion": expected[PRODUCTION],
+                "void": not stands,
+                "pinned": pinned,
+                "outcome": f"{outcome}, as the model is pinned" if promote and pinned else outcome,
+            }
+            self._registry.tag(version, "evidence", json.dumps(evidence))
+            self._registry.tag(version, "verdict", evidence["verdict"] if stands else "void")
+            if promoted:
+                self._stages.move("gate", version, [PRODUCTION], grounds(evidence))
+                self._seen[PRODUCTION] = version.number
+                self.champions = [version.number, *self.champions][:KEEP_CHAMPIONS]
+            page = self._client.get_model_version(self.model, str(version.number)).description
+            page = pages.with_verdict(page or "", evidence, evidence["outcome"])
+            self._client.update_model_version(self.model, str(version.number), page)
+        return evidence
 
-    def record_score(self, version: Version, name: str, method: Any, score: Score) -> None:
-        """Scores taken by another `method` than the name's first go on a curve of their own."""
-        text, key = json.dumps(method, sort_keys=True), f"judge.{name}"
+    def record_cross_table(self, table: CrossTable) -> None:
+        run, stored = self.curves.run, {"format": CROSS_TABLE_FORMAT} | dataclasses.asdict(table)
         with plain_errors():
-            if key not in self._run.data.tags:
-                self._client.set_tag(self._run_id, key, text)
-                self._run = self._client.get_run(self._run_id)
-            if self._run.data.tags[key] != text:
-                name = f"{name}-{sha256(text.encode())[:6]}"
-                self._client.set_tag(self._run_id, f"judge.{name}", text)
-            self._tag(version, f"score.{name}", json.dumps(asdict(score)))
-        metrics = {name: score.value}
-        if score.n and score.low is not None and score.high is not None:
-            metrics |= {f"interval/{name}-low": score.low, f"interval/{name}-high": score.high}
-        self.record_metrics(version, metrics)
-
-    def record_metrics(self, version: Version, metrics: Mapping[str, float]) -> None:
-        from mlflow.entities import Metric
-
-        now, step = int(time.time() * 1000), version.origin.steps
-        with plain_errors():
-            self._client.log_batch(
-                self._run_id, [Metric(k, v, now, step) for k, v in metrics.items()]
-            )
-
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        """Shows in MLflow whether the model is being trained, and how its last run ended."""
-        with plain_errors():
-            self._client.update_run(self._run_id, "RUNNING")
-        status = "KILLED"
-        try:
-            yield
-            status = "FINISHED"
-        except Exception:
-            status = "FAILED"
-            raise
-        finally:
-            # A registry that is down must not hide the error that ended the run.
-            with contextlib.suppress(SparringError), plain_errors():
-                self._client.set_terminated(self._run_id, status)
+            self._client.log_dict(run.run_id, stored, "cross-table.json")
+            page = self._registry.require_model(self.model).description or ""
+            page = pages.model_page(page, pages.run_link(run, "model-metrics"), table)
+            self._client.update_registered_model(self.model, page)
 
     def _stranded(self, version: Version) -> bool:
         """Registered by a run that was killed before it could move `staging`."""
         return "staged" not in version.tags
-
-    def _tag(self, version: Version, key: str, value: str) -> None:
-        self._client.set_model_version_tag(self.model, str(version.number), key, value)
-
-    def _aliases(self) -> AbstractContextManager[None]:
-        busy = f"Another command has been moving the stages of {self.model} for a minute."
-        return self._store.lock(f"{self.model}.stages", _LOCK_SECONDS, busy)
-
-    def _find_or_make_run(self) -> str:
-        if (model := self._registry.model(self.model)) is not None:
-            if RUN_TAG not in model.tags:
-                raise InputError(f"The registry's {self.model} is not Sparring's. Use --name.")
-            return str(model.tags[RUN_TAG])
-        with self._store.lock(".experiment", _LOCK_SECONDS, "The registry stayed busy."):
-            if experiment := self._client.get_experiment_by_name(EXPERIMENT):
-                experiment_id = experiment.experiment_id
-            else:
-                experiment_id = self._client.create_experiment(EXPERIMENT, artifact_root())
-        run_id = self._client.create_run(experiment_id, run_name=self.model).info.run_id
-        self._client.create_registered_model(self.model, tags={RUN_TAG: run_id})
-        return str(run_id)
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -6,8 +6,9 @@ from typing import Any
 
 from sparring.bundle import Bundle
 from sparring.errors import InputError
+from sparring.registry import cache
 from sparring.registry.connection import connect, plain_errors
-from sparring.registry.names import PRODUCTION, STAGING
+from sparring.registry.names import PRODUCTION, STAGING, check_name, is_name
 from sparring.registry.versions import Version
 
 # The tag of a registered model that holds the run with its curves. It marks the model as ours.
@@ -30,9 +31,21 @@ class Registry:
         aliases = getattr(self.model(name), "aliases", {})
         return {s: int(aliases[s]) if s in aliases else None for s in (STAGING, PRODUCTION)}
 
+    def versions(self, name: str) -> list[Version]:
+        """Oldest first, with those whose bundles are gone, and without any made by hand."""
+        found = self._all(self.client.search_model_versions, f"name = '{check_name(name)}'")
+        ours = (Version.from_mlflow(each) for each in found if "format" in each.tags)
+        return sorted(ours, key=lambda version: version.number)
+
     def numbers(self, name: str) -> list[int]:
-        found = self._all(self.client.search_model_versions, f"name = '{name}'")
-        return sorted(int(version.version) for version in found)
+        """Of the versions that can be loaded."""
+        return [version.number for version in self.versions(name) if not version.removed]
+
+    def require_model(self, name: str) -> Any:
+        model = self.model(name) if is_name(name) else None
+        if model is None or RUN_TAG not in model.tags:
+            raise InputError(no_such_model(name, self.models()))
+        return model
 
     def version(self, name: str, which: str | int) -> Version | None:
         """A version by number or by stage."""
@@ -45,7 +58,7 @@ class Registry:
     def newest(self, name: str) -> Version | None:
         with plain_errors():
             found = self.client.search_model_versions(
-                f"name = '{name}'", max_results=1, order_by=["version_number DESC"]
+                f"name = '{check_name(name)}'", max_results=1, order_by=["version_number DESC"]
             )
         return self.version(name, int(found[0].version)) if found else None
 
@@ -61,14 +74,31 @@ class Registry:
         raise InputError(f"{name} has no {which} version yet. {have} Train it to get one.")
 
     def fetch(self, version: Version) -> Bundle:
-        """Downloads this version alone, and checks its hashes."""
+        """Downloads this version alone, unless it is cached, and checks its hashes."""
         from mlflow.artifacts import download_artifacts
 
+        require_kept(version)
+        remote = not version.source.startswith(("file:", "/"))
+        if remote and (cached := cache.read(version.origin.sha256)):
+            return cached
         with tempfile.TemporaryDirectory() as folder:
             with plain_errors():
                 uri = self.client.tracking_uri
                 path = download_artifacts(version.source, dst_path=folder, tracking_uri=uri)
-            return Bundle.read(Path(path), str(version), version.origin.sha256)
+            bundle = Bundle.read(Path(path), str(version), version.origin.sha256)
+            if remote:
+                cache.add(version.origin.sha256, Path(path))
+        return bundle
+
+    def tag(self, version: Version, key: str, value: str) -> None:
+        with plain_errors():
+            self.client.set_model_version_tag(version.model, str(version.number), key, value)
+
+    def artifacts(self, uri: str) -> Any:
+        """MLflow's repository of the files under `uri`."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        return get_artifact_repository(uri, tracking_uri=self.client.tracking_uri)
 
     @staticmethod
     def _all(search: Any, condition: str) -> list[Any]:
@@ -92,6 +122,14 @@ class Registry:
                 if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                     return None
                 raise
+
+
+def require_kept(version: Version) -> None:
+    if version.removed:
+        raise InputError(
+            f"{version} was removed by sparring gc. "
+            f"sparring status {version.model} lists the versions that are left."
+        )
 
 
 def no_such_model(name: str, known: list[str]) -> str:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from sparring.bundle import MANIFEST, Bundle
 from sparring.errors import InputError
+from sparring.exports import exported_version
 from sparring.player import Player
 from sparring.plugins import GAMES
 from sparring.recipes.files import load_recipe
-from sparring.registry.connection import registry_exists
+from sparring.registry.connection import may_hold, registry_exists
 from sparring.registry.models import Registry, no_such_model
 from sparring.registry.names import PRODUCTION, STAGING, is_name
 from sparring.registry.versions import Version
@@ -42,8 +43,9 @@ def parse_name(name: str) -> Registered | Player:
             f'"{name}" is not an agent. Name a model (leduc, leduc@staging, leduc@7), a baseline '
             f"(leduc:uniform), or a folder that holds {MANIFEST}."
         )
-    bundle = Bundle.read(Path(name).expanduser(), name)
-    return Player(name, bundle.recipe, bundle.weights)
+    folder = Path(name).expanduser()
+    bundle = Bundle.read(folder, name)
+    return Player(name, bundle.recipe, bundle.weights, version=exported_version(folder))
 
 
 def find_player(name: str) -> Player:
@@ -66,7 +68,7 @@ def fetch_player(registry: Registry, version: Version) -> Player:
 
 
 def _is_registered(model: str) -> bool:
-    return registry_exists() and Registry().model(model) is not None
+    return may_hold(model) and Registry().model(model) is not None
 
 
 def _baseline(game: str, baseline: str) -> Player:

@@ -1,11 +1,15 @@
 """What the registry knows of a version, and how that is kept in MLflow's tags."""
 
+import contextlib
+import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from sparring.errors import SparringError
 
 TAGS_FORMAT = 1
+# The time at which `gc` removed a version's bundle. Its record stays.
+REMOVED = "removed"
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,29 @@ class Version:
 
     def __str__(self) -> str:
         return f"{self.model}@{self.number}"
+
+    @property
+    def removed(self) -> bool:
+        return REMOVED in self.tags
+
+    @property
+    def evidence(self) -> dict[str, Any] | None:
+        """What the gate found, if it sat."""
+        return self.read_tags("evidence").get("")
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        return self.read_tags("score.")
+
+    def read_tags(self, prefix: str) -> dict[str, Any]:
+        """The JSON objects in tags, by the rest of their keys. MLflow's UI lets people add and
+        edit tags, so any other text is passed over."""
+        found = {}
+        for key, text in sorted(self.tags.items()):
+            with contextlib.suppress(ValueError):
+                if key.startswith(prefix) and isinstance(value := json.loads(text), dict):
+                    found[key.removeprefix(prefix)] = value
+        return found
 
     @classmethod
     def from_mlflow(cls, found: Any) -> "Version":

@@ -7,3 +7,7 @@ class SparringError(Exception):
 
 class InputError(SparringError, ValueError):
     """The request cannot be carried out as given. The command exits with status 2."""
+
+
+class Cancelled(SparringError):
+    """The run is ending, so the work in hand was given up."""

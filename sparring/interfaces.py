@@ -74,6 +74,8 @@ class Game(ABC):
     # Must include `steps`, the number of decisions in a game.
     schema: pa.Schema
     checks: Sequence[Check] = ()
+    # The scripted baseline from which ratings count, if there is one.
+    reference_baseline: str | None = None
 
     def __init__(self, name: str, settings: Any) -> None:
         self.name = name
@@ -98,6 +100,47 @@ class Game(ABC):
     def ask(self, policy: Policy, position: str) -> dict[str, float]:
         """The probability of each legal action in a position written as text."""
         raise InputError(f"{self.name} has no notation for positions.")
+
+    def begin(self, seed: int) -> Session:
+        """One game that a person can take part in."""
+        raise InputError(f"{self.name} cannot be played by hand.")
+
+    def transcribe(self, records: pa.Table) -> list[str]:
+        """Each recorded game as a line that a person can read."""
+        return []
+
+
+class Session(ABC):
+    """One game, played a move at a time in the game's notation."""
+
+    @property
+    @abstractmethod
+    def seat(self) -> int | None:
+        """Whose turn it is. None once the game is over."""
+
+    @abstractmethod
+    def position(self) -> str:
+        """What the seat to act knows, as `Game.ask` takes it."""
+
+    @abstractmethod
+    def show(self, seat: int, names: Sequence[str]) -> str:
+        """The table as `seat` sees it. `names` are the players', by seat."""
+
+    @abstractmethod
+    def choices(self) -> str:
+        """What may be typed now."""
+
+    @abstractmethod
+    def describe(self, action: str) -> str:
+        """A legal action in words."""
+
+    @abstractmethod
+    def play(self, typed: str) -> str:
+        """Makes the move and gives it in words, or raises InputError and changes nothing."""
+
+    @abstractmethod
+    def result(self, seat: int) -> float:
+        """In the units in which the table is shown."""
 
 
 class Actor(ABC):
@@ -130,6 +173,10 @@ class Learner(ABC):
 
     @abstractmethod
     def restore(self, state: Arrays) -> None: ...
+
+    def rows_per_tick(self) -> int | None:
+        """The rows that one `update` trains on, for the curve of sample reuse."""
+        return None
 
 
 class Algorithm(ABC):

@@ -13,7 +13,7 @@ from sparring.seeds import derive_seed
 from sparring.tasks.training import Training
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="evaluate, v{version.number}", cache_policy=NO_CACHE, persist_result=False)
 def evaluate(
     training: Training,
     version: Version,
@@ -28,7 +28,7 @@ def evaluate(
     rival = fetch_player(registry, champion) if champion else None
     findings = trial.hold(fetch_player(registry, version), judges, rival, gating, deadline)
     for name, score in findings.scores.items():
-        training.lineage.record_score(
+        training.curve_names[name] = training.lineage.curves.record_score(
             version, name, dataclasses.asdict(recipe.judges[name][1]), score
         )
     return findings

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import ray
 
-from sparring.errors import InputError, SparringError
+from sparring.errors import Cancelled, InputError, SparringError
 from sparring.infra import progress
 from sparring.infra.ray_cluster import ray_cluster
 from sparring.infra.store import Store
@@ -27,10 +27,6 @@ _START_SECONDS = 300
 _POLL_SECONDS = 0.25
 # Each worker has its next chunk waiting, and no more, so that none is left idle at the end.
 _CHUNKS_IN_FLIGHT = 2
-
-
-class Cancelled(SparringError):
-    """The run is ending, so the wait for a worker was given up."""
 
 
 class Pool:

@@ -1,6 +1,7 @@
 """Promotion: the gate's evidence is stored, and `production` moves if it says so."""
 
 from dataclasses import asdict
+from typing import Any
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -10,11 +11,11 @@ from sparring.registry.versions import Version
 from sparring.tasks.training import Training
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="promote, v{version.number}", cache_policy=NO_CACHE, persist_result=False)
 def promote(
     training: Training, version: Version, champion: Version | None, findings: Findings
-) -> str:
-    """Gives the outcome in words."""
+) -> dict[str, Any]:
+    """Gives the evidence as it is stored, with its outcome."""
     decision, table = findings.decision, training.recipe.to_table()
     evidence = {
         "verdict": decision.verdict if decision else "first",
@@ -26,12 +27,4 @@ def promote(
         "judges": table["judges"],
     }
     wins = decision is None or decision.verdict == "better"
-    if not training.lineage.record_verdict(version, champion, evidence, promote=wins):
-        return "verdict void: a stage was moved meanwhile"
-    if decision is None or champion is None:
-        return "first judged version: promoted"
-    relation = (
-        "undecided against" if decision.verdict == "undecided" else f"{decision.verdict} than"
-    )
-    reason = f" ({decision.reason})" if decision.reason else ""
-    return f"{relation} v{champion.number}{reason}: {'promoted' if wins else 'not promoted'}"
+    return training.lineage.record_verdict(version, champion, evidence, promote=wins)

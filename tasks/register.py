@@ -1,19 +1,31 @@
 """Registration: a validated round becomes a version, and `staging` moves to it."""
 
+import time
+from collections.abc import Sequence
+
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from sparring.bundle import Bundle
+from sparring.registry.datasets import Shard
+from sparring.registry.pages import Data
 from sparring.registry.versions import Origin, Version
 from sparring.tasks.expectations import BadRecords
 from sparring.tasks.round import Round
 from sparring.tasks.train import Trained
 from sparring.tasks.training import Training
 
+SAMPLE_GAMES = 6
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+
+@task(task_run_name="register, round {this.number}", cache_policy=NO_CACHE, persist_result=False)
 def register(
-    training: Training, this: Round, parent: Version | None, trained: Trained, validated: str
+    training: Training,
+    this: Round,
+    parent: Version | None,
+    shards: Sequence[Shard],
+    trained: Trained,
+    validated: str,
 ) -> Version | None:
     """None if the round is void, because `staging` was moved while it ran."""
     learned = trained.learned
@@ -32,9 +44,19 @@ def register(
         checkpoint=learned.checkpoint,
         checkpoint_sha256=learned.checkpoint_sha256,
     )
-    version = training.lineage.publish(bundle, origin)
+    data = Data(
+        games=sum(shard.games for shard in shards),
+        steps=sum(shard.steps for shard in shards),
+        address=training.store.address(this.records),
+        samples=game.transcribe(shards[-1].read(training.store).slice(0, SAMPLE_GAMES)),
+    )
+    version = training.lineage.publish(bundle, origin, data)
     if version:
         training.loaded = version.number
-        losses = {f"loss/{name}": loss for name, loss in trained.losses.items()}
-        training.lineage.record_metrics(version, losses | {"round": this.number})
+        metrics = {f"loss/{name}": loss for name, loss in trained.losses.items()}
+        metrics["speed/steps-a-second"] = data.steps / (time.monotonic() - this.started)
+        metrics["training/staleness-in-ticks"] = learned.staleness
+        if learned.reuse:
+            metrics["training/sample-reuse"] = learned.reuse
+        training.lineage.curves.record_metrics(version, metrics | {"round": this.number})
     return version

@@ -1,7 +1,8 @@
 """One round, and the streams by which its side-by-side tasks feed each other."""
 
 import threading
-from collections import deque
+import time
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -72,7 +73,9 @@ class Round:
         self.ticks = range(first_tick, first_tick + recipe.self_play.ticks_per_round)
         fitting = _STEPS_AHEAD // recipe.self_play.steps_per_tick
         self.ticks_in_flight = min(max(fitting, 2), _MOST_TICKS_AHEAD)
-        self._seed = seed
+        self._seed, self.started = seed, time.monotonic()
+        # How long each of the side-by-side tasks has been at work.
+        self.seconds: dict[str, float] = defaultdict(float)
         # Both hold Ray references, often to results that are still being worked out.
         self.weights: Stream[Any] = Stream(recipe.self_play.lag + 1)
         self.batches: Stream[list[Any]] = Stream(recipe.self_play.lag + 1)

@@ -18,7 +18,7 @@ from sparring.tasks.round import Round, Written
 SHARD_BYTES = 32 << 20
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="self_play, round {this.number}", cache_policy=NO_CACHE, persist_result=False)
 def self_play(this: Round) -> list[Shard]:
     """Tick t plays with the weights of `lag` ticks before, or those that the round began with."""
     settings, actors = this.recipe.self_play, this.pool.actors
@@ -42,7 +42,6 @@ def self_play(this: Round) -> list[Shard]:
                 break
         while in_flight:
             writer.add(in_flight.popleft())
-        return writer.finish()
     finally:
         this.stop_ticks()
         try:
@@ -50,12 +49,13 @@ def self_play(this: Round) -> list[Shard]:
             writer.finish()
         finally:
             this.shards.close()
+    return writer.shards
 
 
 class _ShardWriter:
     def __init__(self, this: Round) -> None:
         self._round = this
-        self._shards: list[Shard] = []
+        self.shards: list[Shard] = []
         self._tables: list[pa.Table] = []
         self._ticks = range(this.ticks.start, this.ticks.start)
         self._bytes = 0
@@ -65,6 +65,7 @@ class _ShardWriter:
         this = self._round
         played = this.pool.fetch(calls)
         this.pool.note_busy(each.span for each in played)
+        this.seconds["self-play"] += max(each.span.seconds for each in played)
         self._tables += [each.batch.records for each in played]
         self._bytes += sum(each.batch.records.nbytes for each in played)
         self._ticks = range(self._ticks.start, self._ticks.stop + 1)
@@ -73,10 +74,9 @@ class _ShardWriter:
         nearly_over = this.ticks.stop - self._ticks.stop == len(this.ticks) // 24
         return self._write() if self._bytes >= SHARD_BYTES or nearly_over else True
 
-    def finish(self) -> list[Shard]:
+    def finish(self) -> None:
         if self._tables and not self._round.pool.cancelled.is_set():
             self._write()
-        return self._shards
 
     def _write(self) -> bool:
         this, tables, ticks = self._round, self._tables, self._ticks
@@ -86,8 +86,8 @@ class _ShardWriter:
                 late, actor = divmod(index, len(this.pool.actors))
                 raise BadRecords("records have the game's columns", actor, ticks.start + late)
         records = pa.concat_tables(tables)
-        data, key = to_parquet(records), f"{this.records}/{len(self._shards):05}.parquet"
+        data, key = to_parquet(records), f"{this.records}/{len(self.shards):05}.parquet"
         this.store.put(key, data)
         shard = Shard(key, sha256(data), records.num_rows, pc.sum(records["steps"]).as_py() or 0)
-        self._shards.append(shard)
+        self.shards.append(shard)
         return this.shards.put(Written(shard, ticks))

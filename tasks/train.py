@@ -17,7 +17,7 @@ class Trained:
     losses: dict[str, float]  # means over the round
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="train, round {this.number}", cache_policy=NO_CACHE, persist_result=False)
 def train(this: Round, checkpoint: str) -> Trained | None:
     """None if the games stopped coming. The task that stopped them has the reason."""
     learner, in_flight = this.pool.learner, deque[Any]()
@@ -26,6 +26,7 @@ def train(this: Round, checkpoint: str) -> Trained | None:
     def settle_oldest() -> None:
         found, span = this.pool.fetch([in_flight.popleft()])[0]
         this.pool.note_busy([span])
+        this.seconds["training"] += span.seconds
         for name, loss in found.items():
             losses[name].append(loss)
 

@@ -1,7 +1,11 @@
 """One call of `train`: the model, its workers, and where the learner stands."""
 
+import contextlib
 import json
+import time
 import uuid
+from collections import defaultdict
+from collections.abc import Iterator
 
 from sparring.errors import SparringError
 from sparring.infra import progress
@@ -29,9 +33,21 @@ class Training:
         # The version that the learner holds, untouched: 0 is a new learner, None is unknown.
         self.loaded: int | None = None
         self._folder = f"models/{model}"
+        self.seconds: dict[str, float] = defaultdict(float)
+        # The curve on which each judge's scores have gone.
+        self.curve_names: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def timed(self, step: str) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self.seconds[step] += time.monotonic() - started
 
     def follow_staging(self) -> Version | None:
         """Puts the learner where `staging` points. Resume, retry and rollback all come to this."""
+        self.lineage.notice_moves()
         parent = self.lineage.stage(STAGING)
         if self.loaded != (parent.number if parent else 0):
             start_learner(self.pool, self.registry, self.recipe, parent)
@@ -48,9 +64,7 @@ class Training:
         parent = self.follow_staging()
         self.loaded = None
         number, tick = (parent.origin.round + 1, parent.origin.tick) if parent else (1, 0)
-        records = f"{self._folder}/records/{number:06}"
-        self.store.delete(records)
-        attempt = failed_attempts(self.store, self._folder, number)
+        records, attempt = clear_round(self.store, self._folder, number)
         seed = derive_seed(self.recipe.seed, number, attempt, self.lineage.fork(parent))
         this = Round(self.recipe, self.store, self.pool, number, tick, records, seed, learns=True)
         return this, parent
@@ -65,8 +79,10 @@ class Training:
 
     def tidy(self) -> None:
         """Keeps disk use bounded, and clears what killed runs left behind."""
+        self.lineage.notice_moves()
         keep, staging = self.recipe.keep, self.lineage.stage(STAGING)
-        wanted = [self.lineage.stage(PRODUCTION), self.registry.newest(self.model), staging]
+        wanted = [self.registry.version(self.model, number) for number in self.lineage.champions]
+        wanted += [self.lineage.stage(PRODUCTION), self.registry.newest(self.model), staging]
         for _ in range(keep.checkpoints - 1):
             if not wanted[-1] or not wanted[-1].origin.parent:
                 break
@@ -89,6 +105,13 @@ def start_learner(pool: Pool, registry: Registry, recipe: Recipe, version: Versi
         f"{version} has no checkpoint left: going on from its weights, with empty buffers."
     )
     pool.fetch([start.remote(recipe, version.origin, registry.fetch(version).weights)])
+
+
+def clear_round(store: Store, folder: str, number: int) -> tuple[str, int]:
+    """The emptied key for a round's records, and the attempts at it that have failed."""
+    records = f"{folder}/records/{number:06}"
+    store.delete(records)
+    return records, failed_attempts(store, folder, number)
 
 
 def failed_attempts(store: Store, folder: str, number: int) -> int:

@@ -1,6 +1,7 @@
 """Validation: reads each shard back from the store, and replays its games under the rules."""
 
 import math
+import time
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from sparring.tasks.expectations import BadRecords, first_breach
 from sparring.tasks.round import Round
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="validate, round {this.number}", cache_policy=NO_CACHE, persist_result=False)
 def validate(this: Round) -> str:
     """Checks shards as they are written. Gives the hash of the records that passed."""
     game, digest, settings = this.recipe.make_game(), RecordsDigest(), this.recipe.self_play
@@ -22,10 +23,12 @@ def validate(this: Round) -> str:
     lag = settings.lag if this.learns else None
     try:
         while written := this.shards.take():
+            started = time.monotonic()
             records = written.shard.read(this.store)
             check_delivery(records, len(this.pool.actors), written.ticks)
             check_games(game, records, lag, may_repeat=bool(settings.dataset))
             digest.update(records)
+            this.seconds["validation"] += time.monotonic() - started
     except BaseException:
         this.stop_ticks()
         raise

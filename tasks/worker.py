@@ -2,6 +2,7 @@
 
 import math
 import time
+from statistics import fmean
 from typing import NamedTuple
 
 from sparring.bundle import require_finite
@@ -24,6 +25,10 @@ class Span(NamedTuple):
     start: float
     end: float
 
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
 
 class Played(NamedTuple):
     batch: Batch
@@ -39,6 +44,10 @@ class Learned(NamedTuple):
     records_sha256: str
     checkpoint: str
     checkpoint_sha256: str
+    # The mean age, in ticks, of the weights that played the games which it took in.
+    staleness: float
+    # Rows trained on for each step played, if the learner says.
+    reuse: float | None
 
 
 class Worker:
@@ -87,7 +96,7 @@ class LearnWorker(Worker):
         super().__init__(use_gpu)
         self._store = store
         self._tick = self._steps = 0
-        self._digest = RecordsDigest()
+        self._begin_round()
 
     def start(self, recipe: Recipe, origin: Origin | None, exported: Arrays | None) -> bool:
         """Becomes the learner of `origin`, by its checkpoint or else from `exported`.
@@ -98,7 +107,7 @@ class LearnWorker(Worker):
         self._learner = recipe.make_algorithm().learner(seed, self._device)
         steady_torch()
         self._tick, self._steps = (origin.tick, origin.steps) if origin else (0, 0)
-        self._digest = RecordsDigest()
+        self._begin_round()
         if origin is None:
             return True
         if exported is not None:
@@ -117,6 +126,7 @@ class LearnWorker(Worker):
         for batch in batches:
             self._digest.update(batch.records)
             self._steps += int(batch.records["steps"].to_numpy().sum())
+            self._ages.append(self._tick - batch.weights_tick)
         losses = self._learner.update(batches, seed)
         when = f"at step {self._steps:,} (tick {self._tick:,})"
         for name, loss in losses.items():
@@ -131,5 +141,14 @@ class LearnWorker(Worker):
         exported = self._learner.export()
         require_finite(exported, f"at step {self._steps:,}")
         written = write_checkpoint(self._store, checkpoint, self._learner.save())
-        trained_on, self._digest = self._digest.hexdigest(), RecordsDigest()
-        return Learned(exported, self._tick, self._steps, trained_on, checkpoint, written)
+        ticks, steps = self._tick - self._first_tick, self._steps - self._first_step
+        rows = self._learner.rows_per_tick()
+        reuse = rows * ticks / steps if rows and steps else None
+        counts = self._tick, self._steps, self._digest.hexdigest()
+        learned = Learned(exported, *counts, checkpoint, written, fmean(self._ages), reuse)
+        self._begin_round()
+        return learned
+
+    def _begin_round(self) -> None:
+        self._digest, self._ages = RecordsDigest(), list[int]()
+        self._first_tick, self._first_step = self._tick, self._steps

@@ -21,6 +21,17 @@ for name in list(os.environ):
 sparring.infra.set_defaults()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share services stay in one process, and the longest group starts first."""
+    for item in items:
+        shares = "services" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("pipeline" if shares else item.path.stem))
+    items.sort(
+        key=lambda item: ("site" not in item.fixturenames, "services" not in item.fixturenames)
+    )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def one_torch_thread():
     import torch

@@ -1,8 +1,12 @@
 """What several test files share."""
 
+import contextlib
+import socket
+import time
 from collections import deque
 
 import numpy as np
+import psutil
 
 from sparring.games.poker.policy import PokerPolicy
 from sparring.interfaces import Weights
@@ -47,6 +51,30 @@ def assert_same_arrays(first, second):
     assert first.keys() == second.keys()
     for name in first:
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as reserved:
+        return reserved.getsockname()[1]
+
+
+def wait_until(found, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (value := found()):
+        assert time.monotonic() < deadline, f"waited {seconds} s in vain"
+        time.sleep(0.3)
+    return value
+
+
+def survivors(processes, seconds):
+    def alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + seconds
+    while any(map(alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return list(filter(alive, processes))
 
 
 class Weighted(PokerPolicy):

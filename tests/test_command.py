@@ -1,16 +1,15 @@
 """The command as a user runs it: nothing configured, in a process of its own."""
 
-import contextlib
 import json
 import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
+from helpers import survivors
 
 TESTS = Path(__file__).parent
 TOY = str(TESTS / "toy.toml")
@@ -55,17 +54,6 @@ def wait_for_round(process):
     while not (line := process.stderr.readline()).startswith("round "):
         assert line, "the run ended early"
     return psutil.Process(process.pid).children(recursive=True)
-
-
-def survivors(processes, seconds):
-    def alive(process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
-    deadline = time.monotonic() + seconds
-    while any(map(alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return list(filter(alive, processes))
 
 
 def test_training_survives_kill_and_ctrl_c_and_leaves_nothing_behind(start, tmp_path):
@@ -137,6 +125,13 @@ def test_status_of_an_empty_home_makes_nothing(start, home):
         (["evaluate", "holdem:uniform", "--judge", "exploitability"], "LBR"),
         (["compare", "kuhn:uniform", "leduc:uniform"], "different games"),
         (["status", "leduc"], "sparring train leduc"),
+        (["deploy", "leduc", "--cron", "0 25 * * *"], "bad hour"),
+        (["deploy", "leduc", "--cron", "0 1 30 2 *"], "is not a schedule"),
+        (["deploy", "leduc", "--every", "1h", "--timezone", "Paris"], "Europe/Paris"),
+        (["rollback", "leduc"], "has not been trained yet"),
+        (["promote", "leduc"], "names no version"),
+        (["ask", "leduc:uniform", "rrr:Kh"], "no raise is left"),
+        (["export", "leduc:uniform", "bot"], "is scripted"),
         (["trian"], "invalid choice"),
     ],
 )

@@ -1,12 +1,17 @@
 import ast
+import contextlib
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+from published import bundle
+
 import sparring
+from sparring.exports import write_export
 
 ROOT = Path(__file__).parents[1]
 MAPPED = ["flows", "tasks", "registry", "infra"]
@@ -65,6 +70,19 @@ def test_help_imports_nothing_heavy():
 
 def test_workers_and_baselines_import_no_service():
     found = imported_by("import sparring.tasks.worker; sparring.load('kuhn:uniform')")
+    assert not found & SERVICES
+
+
+def test_export_loads_with_no_service_even_beside_a_registry(tmp_path, home, monkeypatch):
+    write_export(bundle(0), 7, "kuhn@7", tmp_path / "bot")
+    home.mkdir()
+    with contextlib.closing(sqlite3.connect(home / "mlflow.db")) as database:
+        database.execute("CREATE TABLE registered_models (name)")
+    monkeypatch.chdir(tmp_path)
+    found = imported_by(
+        "import sparring; a = sparring.load('bot'); a.act(':K'); assert a.version == 7"
+    )
+    assert "torch" in found
     assert not found & SERVICES
 
 

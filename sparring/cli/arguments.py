@@ -8,6 +8,8 @@ from sparring.errors import InputError
 from sparring.recipes.sections import MAX_ACTORS, MAX_GAMES, MAX_SEED
 
 _AGENT = "leduc (its production version), leduc@staging, leduc@7, leduc:uniform, or a folder"
+FLOWS = ("improve", "generate", "evaluate", "compare", "rollback", "tidy")
+_Command = Callable[[str, str], argparse.ArgumentParser]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -53,13 +55,74 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     compare.add_argument("second", metavar="B", help="its opponent")
     _add_sampling_options(compare, "20,000")
 
-    status = command("status", "show models, their stages and their scores")
+    status = command("status", "show models, what was promoted, and on what evidence")
     status.add_argument("model", metavar="MODEL", nargs="?", help="default: all")
 
     recipes = command("recipes", "list the built-in recipes, or print one with every setting")
     recipes.add_argument("recipe", metavar="RECIPE", nargs="?", help="a name or a TOML file")
 
+    _add_service_commands(command)
+    _add_stage_commands(command)
+    _add_agent_commands(command)
     return parser.parse_args(argv or ["--help"])
+
+
+def _add_service_commands(command: _Command) -> None:
+    up = command("up", "start Prefect, a worker and MLflow, and leave them running")
+    for name, port in (("prefect", 4200), ("mlflow", 5000)):
+        about = f"default: as last time, at first {port}, or any that is free"
+        up.add_argument(f"--{name}-port", type=_whole(1, 65_535), metavar="PORT", help=about)
+    command("down", "stop what `up` started, and the runs that its worker started")
+    command("doctor", "report cores, GPU, disk, ports and versions")
+
+    deploy = command("deploy", "make a model's Prefect deployments, and schedule one of them")
+    _add_run_options(deploy)
+    when = deploy.add_mutually_exclusive_group()
+    when.add_argument("--cron", metavar="FIELDS", help='like "0 1 * * *", each night at one')
+    when.add_argument("--every", "--interval", metavar="TIME", help="like 6h")
+    deploy.add_argument("--timezone", metavar="ZONE", help="default: this machine's")
+    deploy.add_argument(
+        "--flow", choices=FLOWS, default="improve", help="the one to set up; default: improve"
+    )
+    deploy.add_argument(
+        "--notify", metavar="TYPE/NAME", help="a Prefect notification block, told of failures"
+    )
+
+
+def _add_stage_commands(command: _Command) -> None:
+    promote = command("promote", "point production at a version")
+    promote.add_argument("agent", metavar="MODEL@N", help="or MODEL@staging")
+    rollback = command("rollback", "move production and staging back; agents and training follow")
+    about = "default: the version that was in production before"
+    rollback.add_argument("--to", type=_whole(1, 10**9 - 1), metavar="N", help=about)
+    pin = command("pin", "train on, but let the gate promote nothing")
+    unpin = command("unpin", "let the gate promote again")
+    history = command("history", "show each move of a model's stages, with its reason")
+    for each in (rollback, pin, unpin, history):
+        each.add_argument("model", metavar="MODEL")
+    for each in (promote, rollback, pin, unpin):
+        each.add_argument("--reason", default="", metavar="TEXT", help="kept in the history")
+
+    gc = command("gc", "free the space of old versions; stages, champions and anchors stay")
+    gc.add_argument("model", metavar="MODEL", nargs="?", help="default: all")
+    gc.add_argument("--keep", type=_whole(0, 10**9), metavar="N", help="newest kept; default: 10")
+    gc.add_argument("--dry-run", action="store_true", help="only say what would go")
+
+
+def _add_agent_commands(command: _Command) -> None:
+    play = command("play", "play against an agent in the terminal")
+    ask = command("ask", "show an agent's probability for each action in a position")
+    export = command("export", "write a version to a folder that loads with no registry")
+    for each in (play, ask, export):
+        each.add_argument("agent", metavar="AGENT", help=_AGENT)
+    play.add_argument(
+        "--seat", type=_whole(0, 1), metavar="0|1", help="0 acts first; default: take turns"
+    )
+    play.add_argument("--games", type=_whole(1, MAX_GAMES), metavar="N", help="default: until q")
+    play.add_argument("--hints", action="store_true", help="show what it would do in your place")
+    play.add_argument("--seed", type=_whole(0, MAX_SEED), metavar="S", help="repeats the deals")
+    ask.add_argument("position", metavar="POSITION", help="like r:Kh, or r300c/:AsKd/Qh7c2d")
+    export.add_argument("folder", metavar="DIR", help="new, empty, or an earlier export")
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:

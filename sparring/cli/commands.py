@@ -1,10 +1,11 @@
 """Each command does its work and gives what `--json` prints."""
 
-import json
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
-from sparring.errors import InputError
+import sparring
+from sparring.errors import InputError, SparringError
 from sparring.infra import progress
 
 Result = dict[str, Any]
@@ -34,17 +35,93 @@ def compare(arguments: Namespace) -> Result:
 
 
 def status(arguments: Namespace) -> Result:
-    from sparring.infra.home import home
-    from sparring.registry.connection import registry_exists
-    from sparring.registry.models import Registry, no_such_model
+    from sparring.cli.status import read_status
 
-    registry = Registry() if registry_exists() else None
-    names = registry.models() if registry else []
-    if arguments.model is not None:
-        if arguments.model not in names:
-            raise InputError(no_such_model(arguments.model, names))
-        names = [arguments.model]
-    return {"home": str(home()), "models": {name: _model_status(registry, name) for name in names}}
+    return read_status(arguments.model)
+
+
+def history(arguments: Namespace) -> Result:
+    from sparring.cli.status import read_history
+
+    return read_history(arguments.model)
+
+
+def promote(arguments: Namespace) -> Result:
+    from sparring.flows import orders
+
+    return orders.promote(arguments.agent, arguments.reason)
+
+
+def rollback(arguments: Namespace) -> Result:
+    from sparring.flows import orders
+
+    return orders.rollback(arguments.model, arguments.to, arguments.reason)
+
+
+def pin(arguments: Namespace) -> Result:
+    from sparring.flows import orders
+
+    return orders.pin(arguments.model, arguments.reason, on=arguments.command == "pin")
+
+
+unpin = pin
+
+
+def gc(arguments: Namespace) -> Result:
+    from sparring.flows import orders
+    from sparring.registry.retention import KEEP_VERSIONS
+
+    keep = KEEP_VERSIONS if arguments.keep is None else arguments.keep
+    return orders.collect(arguments.model, keep, arguments.dry_run)
+
+
+def up(arguments: Namespace) -> Result:
+    from sparring.cli.services import start_services
+
+    return start_services({"prefect": arguments.prefect_port, "mlflow": arguments.mlflow_port})
+
+
+def down(arguments: Namespace) -> Result:
+    from sparring.infra.services import shut_down
+
+    progress.show("stopping the services")
+    return {"stopped": shut_down()}
+
+
+def doctor(arguments: Namespace) -> Result:
+    from sparring.cli.doctor import examine
+
+    return examine()
+
+
+def deploy(arguments: Namespace) -> Result:
+    from sparring.cli.services import make_deployments
+
+    return make_deployments({key: getattr(arguments, key) for key in _RUN_ARGUMENTS}, arguments)
+
+
+def ask(arguments: Namespace) -> Result:
+    agent = sparring.load(arguments.agent)
+    policy = agent.policy(arguments.position)
+    return {"version": agent.version, "position": arguments.position, "policy": policy}
+
+
+def play(arguments: Namespace) -> Result:
+    from sparring.cli.play import play_games
+
+    return play_games(arguments, arguments.terminal)
+
+
+def export(arguments: Namespace) -> Result:
+    from sparring.bundle import Bundle
+    from sparring.exports import write_export
+    from sparring.registry.players import find_player
+
+    player, folder = find_player(arguments.agent), Path(arguments.folder).expanduser().absolute()
+    if player.weights is None:
+        raise InputError(f"{player.label} is scripted, and loads by that name with no registry.")
+    write_export(Bundle(player.recipe, player.weights), player.version, player.label, folder)
+    return {"agent": player.label, "version": player.version, "folder": str(folder)}
 
 
 def recipes(arguments: Namespace) -> Result:
@@ -72,22 +149,9 @@ def _run_flow(name: str, arguments: Namespace, **more: Any) -> Result:
         request.continued(Registry())
         flow = getattr(importlib.import_module(f"sparring.flows.{name}"), name)
         wait_for_prefect()
-        return dict(flow(**parameters, **more))
+        from prefect.exceptions import CancelledRun
 
-
-def _model_status(registry: Any, name: str) -> Result:
-    stages, details = registry.stages(name), {}
-    for stage, number in stages.items():
-        if number is not None and (version := registry.version(name, number)):
-            tags = version.tags
-            details[stage] = {
-                "round": version.origin.round,
-                "steps": version.origin.steps,
-                "verdict": tags.get("verdict"),
-                "scores": {
-                    key.removeprefix("score."): json.loads(text)
-                    for key, text in sorted(tags.items())
-                    if key.startswith("score.")
-                },
-            }
-    return stages | {"versions": registry.numbers(name), "details": details}
+        try:
+            return dict(flow(**parameters, **more))
+        except CancelledRun:
+            raise SparringError("Cancelled in Prefect. Finished rounds are kept.") from None

@@ -32,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             from sparring.cli import commands, reports
 
+            arguments.terminal = terminal
             result = getattr(commands, arguments.command)(arguments)
             text, advice = getattr(reports, arguments.command)(result, arguments)
         except BaseException as error:

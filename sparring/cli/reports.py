@@ -1,11 +1,10 @@
 """Each command's result in words, and what to try next."""
 
-import json
 import shlex
 from argparse import Namespace
-from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
+
+from sparring.registry.evidence import match_text, score_text
 
 Result = dict[str, Any]
 Report = tuple[str, str]
@@ -41,70 +40,112 @@ def evaluate(result: Result, arguments: Namespace) -> Report:
     for name, score in result["scores"].items():
         notes = [f"{score['n']:,} games"] if score["n"] else []
         notes += filter(None, [f"{score['better']} is better", score["caveat"]])
-        lines.append(f"  {name}  {_score(score)}  ({'; '.join(notes)})")
+        lines.append(f"  {name}  {score_text(score)}  ({'; '.join(notes)})")
     return "\n".join(lines), ""
 
 
 def compare(result: Result, arguments: Namespace) -> Report:
-    score = _score(result | {"value": result["mean"], "n": result["games"]})
-    pair = f"{result['a']} against {result['b']}"
-    text = f"{pair}: {result['verdict']}. {score} over {result['games']:,} games."
-    return text, "More --games may settle it." if result["verdict"] == "undecided" else ""
+    advice = "More --games may settle it." if result["verdict"] == "undecided" else ""
+    return match_text(result), advice
 
 
 def status(result: Result, arguments: Namespace) -> Report:
-    lines = []
-    for name, model in result["models"].items():
-        count = len(model["versions"])
-        lines.append(f"{name}: {count} version{'s' * (count != 1)}")
-        for stage, detail in model["details"].items():
-            verdict = f", verdict: {detail['verdict']}" if detail["verdict"] else ""
-            lines.append(
-                f"  {stage:<10}  {name}@{model[stage]}, {detail['steps']:,} steps{verdict}"
-            )
-            lines += [
-                f"{'':14}{judge}  {_score(score)}" for judge, score in detail["scores"].items()
-            ]
-    if not lines:
+    from sparring.cli.status import status_lines
+
+    if not result["models"]:
         return f"No models in {result['home']}", "Next: sparring train leduc --budget 2m"
+    return "\n".join(status_lines(result)), ""
+
+
+def history(result: Result, arguments: Namespace) -> Report:
+    from sparring.cli.status import move_line
+
+    return "\n".join(map(move_line, result["moves"])) or "Nothing has been promoted yet.", ""
+
+
+def promote(result: Result, arguments: Namespace) -> Report:
+    from sparring.flows.orders import move_text
+
+    return move_text(result), ""
+
+
+rollback = promote
+
+
+def pin(result: Result, arguments: Namespace) -> Report:
+    model = result["model"]
+    text = f"{model} is pinned at v{result['production']}: it trains on, and promotes nothing."
+    return text, f"To undo it: sparring unpin {model}"
+
+
+def unpin(result: Result, arguments: Namespace) -> Report:
+    return f"The gate may promote versions of {result['model']} again.", ""
+
+
+def gc(result: Result, arguments: Namespace) -> Report:
+    from sparring.flows.orders import freed_lines
+
+    return "\n".join(freed_lines(result)) or "There are no models.", ""
+
+
+def up(result: Result, arguments: Namespace) -> Report:
+    lines = [] if result["started"] else ["Already up."]
+    lines += [f"Prefect  {result['prefect']}", f"MLflow   {result['mlflow']}"]
+    advice = ['Next: sparring deploy leduc --cron "0 1 * * *" --budget 5h']
+    if exports := " ".join(f"{name}={value}" for name, value in result["environment"].items()):
+        advice += ["For the prefect and mlflow commands:", f"  export {exports}"]
+    return "\n".join(lines), "\n".join(advice)
+
+
+def down(result: Result, arguments: Namespace) -> Report:
+    return f"Stopped: {', '.join(result['stopped'])}." if result[
+        "stopped"
+    ] else "Nothing was up.", ""
+
+
+def doctor(result: Result, arguments: Namespace) -> Report:
+    from sparring.cli.doctor import doctor_lines
+
+    return "\n".join(doctor_lines(result)), ""
+
+
+def deploy(result: Result, arguments: Namespace) -> Report:
+    chosen, zone = f"{arguments.flow}/{result['model']}", f" ({result['timezone']})"
+    when = f'at "{result["cron"]}"{zone}' if result["cron"] else "only when asked"
+    when = f"every {arguments.every}{zone}" if result["interval_seconds"] else when
+    others = ", ".join(name for name in result["deployments"] if name != chosen)
+    advice = f"To run it now: prefect deployment run {chosen}"
+    return f"{chosen} runs {when}.\nAlso deployed: {others}", advice
+
+
+def ask(result: Result, arguments: Namespace) -> Report:
+    width = max(map(len, result["policy"]))
+    lines = [
+        f"{action:<{width}}  {chance:6.1%}  {'#' * round(30 * chance)}".rstrip()
+        for action, chance in result["policy"].items()
+    ]
     return "\n".join(lines), ""
 
 
+def play(result: Result, arguments: Namespace) -> Report:
+    games = result["games"]
+    return f"{games:,} game{'s' * (games != 1)}: you are at {result['total']:+,.10g}.", ""
+
+
+def export(result: Result, arguments: Namespace) -> Report:
+    text = f"{result['agent']} is in {result['folder']}"
+    return text, f"To use it: sparring.load({result['folder']!r})"
+
+
 def recipes(result: Result, arguments: Namespace) -> Report:
+    from sparring.recipes.files import load_recipe
+    from sparring.recipes.writing import annotated_toml
+
     if arguments.recipe is not None:
-        return "\n".join(annotated_toml(arguments.recipe)), ""
+        return annotated_toml(load_recipe(arguments.recipe)), ""
     width = max(map(len, result["recipes"]))
     lines = [f"{name:<{width}}  {about}" for name, about in result["recipes"].items()]
     return "\n".join(lines), "To see or copy every setting of one: sparring recipes leduc"
-
-
-def annotated_toml(source: str) -> Iterator[str]:
-    from sparring.recipes.files import load_recipe
-    from sparring.recipes.recipe import RECIPE_FORMAT
-
-    recipe = load_recipe(source)
-    yield f"format = {RECIPE_FORMAT}"
-    yield f"description = {json.dumps(recipe.description, ensure_ascii=False)}"
-    rows = [(*name.rpartition(".")[::2], value, about) for name, value, about in recipe.walk()]
-    tables = list(dict.fromkeys(row[0] for row in rows))
-    rows.sort(key=lambda row: tables.index(row[0]))
-    for table, settings in groupby(rows, key=lambda row: row[0]):
-        if table:
-            yield f"\n[{table}]"
-        for _, key, value, about in settings:
-            written = (
-                f"# {key} ="
-                if value is None
-                else f"{key} = {json.dumps(value, ensure_ascii=False)}"
-            )
-            note = about.get("about", "") + " (fixed)" * bool(about.get("fixed"))
-            yield f"{written:<30}  # {note}"
-
-
-def _score(score: Result) -> str:
-    from sparring.judges.scores import Score
-
-    return str(Score(*(score[key] for key in ("value", "low", "high", "unit", "n"))))
 
 
 def _again(command: str, arguments: Namespace) -> str:

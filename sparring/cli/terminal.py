@@ -19,7 +19,7 @@ from sparring.infra import progress
 from sparring.infra.home import home_folder
 
 KEPT_LOGS = 20
-_LOGGED = ("train", "generate", "evaluate", "compare")
+_LOGGED = ("train", "generate", "evaluate", "compare", "deploy")
 
 
 class Terminal(logging.Handler):
@@ -53,7 +53,6 @@ class Terminal(logging.Handler):
         progress.logger.setLevel(logging.DEBUG)
         progress.logger.propagate = False
         progress.logger.addHandler(self)
-        self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -61,6 +60,8 @@ class Terminal(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if now := getattr(record, "progress", None):
+            # Started only when there is progress, since it hides the cursor and redraws the line.
+            self._live.start()
             # A total that is never reached keeps the clock running between rounds.
             done = min(now.done / now.total, 0.999) if now.total else 0
             self._live.update(
@@ -70,6 +71,10 @@ class Terminal(logging.Handler):
         # A closed terminal is no reason to stop training.
         with contextlib.suppress(OSError, SystemExit):
             self._console.print(record.getMessage(), soft_wrap=True)
+
+    def tell(self, text: str, to_output: bool, end: str = "\n") -> None:
+        """A part of a conversation, printed at once."""
+        print(text, file=self._output if to_output else self._messages, end=end, flush=True)
 
     def finish(self, output: str, message: str) -> None:
         with contextlib.suppress(OSError):

@@ -46,6 +46,6 @@ class Gate:
 
 @dataclass(frozen=True)
 class Keep:
-    checkpoints: int = setting(2, "Newest checkpoints kept, besides production's", low=1)
+    checkpoints: int = setting(2, "Newest checkpoints kept, besides champions'", low=1)
     records: int = setting(2, "Newest rounds whose records are kept", low=0)
     set_aside: int = setting(5, "Newest bad rounds kept", low=1)

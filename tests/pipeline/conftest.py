@@ -7,6 +7,8 @@ import pytest
 
 from sparring.infra.prefect_server import prefect_api
 from sparring.infra.ray_cluster import ray_cluster
+from sparring.infra.store import open_store
+from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
 
 
@@ -24,6 +26,11 @@ def registry(home, empty_registry):
     home.mkdir(exist_ok=True)
     shutil.copy(empty_registry, home)
     return Registry()
+
+
+@pytest.fixture
+def lineage(registry):
+    return Lineage(registry, open_store(), "kuhn")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import time
 
@@ -6,11 +7,12 @@ import pytest
 from helpers import SMALL, assert_same_arrays
 
 from sparring.errors import InputError, SparringError
-from sparring.flows import scoring
+from sparring.flows import orders, scoring
 from sparring.flows.request import Request
 from sparring.infra import progress
 from sparring.infra.store import open_store
 from sparring.registry.checkpoints import read_checkpoint
+from sparring.registry.history import History
 from sparring.registry.models import RUN_TAG, Registry
 
 SHORT = [
@@ -40,7 +42,7 @@ def task_states():
     with get_client(sync_client=True) as client:
         run = client.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)[0]
         tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run.id]}))
-    return run.state_name, {(task.name.rpartition("-")[0], task.state_name) for task in tasks}
+    return run.state_name, {(re.split("[,-]", task.name)[0], task.state_name) for task in tasks}
 
 
 def test_toy_with_simultaneous_moves_memory_and_continuous_actions_is_improved(
@@ -58,7 +60,7 @@ def test_toy_with_simultaneous_moves_memory_and_continuous_actions_is_improved(
     assert (version.origin.parent, evidence["verdict"], evidence["champion"]) == (2, "better", 2)
     assert evidence["scores"]["closeness"]["low"] > evidence["champion_scores"]["closeness"]["high"]
 
-    names = ("self_play", "train", "validate", "register", "evaluate", "promote")
+    names = ("self_play", "train", "validate", "register", "evaluate", "promote", "cross_table")
     wanted, deadline = ("Completed", {(name, "Completed") for name in names}), time.monotonic() + 30
     while task_states() != wanted and time.monotonic() < deadline:
         time.sleep(0.5)
@@ -89,7 +91,14 @@ def test_four_rounds_equal_two_a_restart_and_two_more(improve, registry):
     assert len(curve(registry, "halves", "round")) == 4
     assert open_store().folders("models/whole/records") == ["000003", "000004"]
     kept = {name[:6] for name in open_store().folders("models/whole/checkpoints")}
-    assert kept == {"000003", "000004", f"{registry.stages('whole')['production']:06}"}
+    champions = History(registry, "whole").champions()[:3]
+    assert kept == {f"{number:06}" for number in (3, 4, *champions)}
+    assert [value for _, value in curve(registry, "whole", "training/staleness-in-ticks")] == [
+        pytest.approx(5 / 6)
+    ] * 4
+    assert curve(registry, "whole", "training/sample-reuse")[-1][1] == pytest.approx(
+        10 * 128 / 2001, rel=0.1
+    )
 
     with pytest.raises(InputError, match=r"joint_layers was \[.*\], now \[32\]"):
         improve("leduc", name="whole", settings=[*SHORT, "learner.net.joint_layers=[32]"])
@@ -125,6 +134,34 @@ def test_round_is_void_when_staging_is_moved_and_the_next_starts_from_there(
     third, fourth = (registry.version("toy", number).origin for number in (3, 4))
     assert (fourth.parent, fourth.round, fourth.steps) == (2, 3, third.steps)
     assert fourth.records_sha256 != third.records_sha256
+
+
+def test_rollback_during_a_run_returns_the_learner_and_drops_the_bad_versions_games(
+    improve, registry, toy, monkeypatch
+):
+    from sparring.flows.generate import generate
+
+    improve(toy, rounds=1)
+    generate(toy, dataset="games")
+    improve(toy, rounds=2)
+    generate(toy, dataset="games")
+    done = []
+
+    def roll_back_once(label, *_):
+        if label == "round 4" and not done:
+            done.append(orders.rollback("toy", 1, "worse in the field"))
+            orders.pin("toy", "", on=True)
+
+    monkeypatch.setattr(progress, "show", roll_back_once)
+    result = improve(toy, rounds=2)
+    assert (result["staging"], result["production"]) == (4, 1)
+    fourth = registry.version("toy", 4)
+    assert (fourth.origin.parent, fourth.evidence["verdict"]) == (1, "better")
+    assert state_of(registry, "toy", 4)["updates"] == 20
+    assert open_store().folders("models/toy/records") == ["000002"]
+    dataset = Request(toy, settings=["self_play.dataset=games"]).dataset
+    assert {shard.played_by for shard in dataset.shards} == {"toy@1", "toy@3"}
+    assert {shard.played_by for shard in dataset.without_rolled_back(registry).shards} == {"toy@1"}
 
 
 @pytest.mark.parametrize(

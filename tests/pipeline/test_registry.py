@@ -1,44 +1,21 @@
 import dataclasses
 import json
 import socket
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SMALL, assert_same_arrays
+from helpers import assert_same_arrays
+from published import bundle, folder_of, publish
 
 import sparring
-from sparring.bundle import MANIFEST, WEIGHTS, Bundle
+from sparring.bundle import MANIFEST, WEIGHTS
 from sparring.errors import InputError, SparringError
 from sparring.games.poker.variants import Kuhn
 from sparring.infra.store import open_store
 from sparring.judges.scores import Score
-from sparring.recipes.files import load_recipe
 from sparring.registry import checkpoints
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import RUN_TAG, Registry
-from sparring.registry.versions import Origin
-
-RECIPE = load_recipe("kuhn", SMALL)
-
-
-def bundle(seed):
-    return Bundle(RECIPE, RECIPE.make_algorithm().learner(seed, "cpu").export())
-
-
-def publish(lineage, number):
-    made = bundle(number)
-    origin = Origin(made.digest, number - 1, number, number, number, "kuhn", 1, "r", "c", "c")
-    return lineage.publish(made, origin)
-
-
-def folder_of(version):
-    return Path(version.source.removeprefix("file://"))
-
-
-@pytest.fixture
-def lineage(registry):
-    return Lineage(registry, open_store(), "kuhn")
 
 
 @pytest.fixture
@@ -137,14 +114,14 @@ def test_registration_that_is_repeated_makes_no_second_version(lineage, registry
 def test_verdict_against_a_replaced_champion_is_void(lineage, registry):
     first, _, third = (publish(lineage, number) for number in (1, 2, 3))
     registry.client.set_registered_model_alias("kuhn", "production", "2")
-    assert not lineage.record_verdict(third, first, {"verdict": "better"}, promote=True)
+    assert lineage.record_verdict(third, first, {"verdict": "better"}, promote=True)["void"]
     assert registry.stages("kuhn")["production"] == 2
 
 
 def test_scores_by_other_settings_go_on_another_curve(lineage, registry):
     version, score = publish(lineage, 1), Score(1, 1, 1, "chips", 0)
     for value, bets in enumerate(["B_5", "B_2", "B_5"]):
-        lineage.record_score(
+        lineage.curves.record_score(
             version, "lbr", {"bets": bets}, dataclasses.replace(score, value=value)
         )
     history = registry.client.get_metric_history(registry.model("kuhn").tags[RUN_TAG], "lbr")

@@ -9,6 +9,7 @@ from sparring.arrays import sample_rows
 from sparring.errors import InputError
 from sparring.games.poker import cards, engine, records
 from sparring.games.poker.card_features import CardView
+from sparring.games.poker.hand import Hand
 from sparring.games.poker.notation import Notation
 from sparring.games.poker.policy import BASELINES, PokerPolicy, Scripted
 from sparring.games.poker.rules import longest_hand
@@ -20,6 +21,7 @@ from sparring.settings import suggest
 class Poker(Game):
     traits = Traits(players=2, hidden_information=True)
     unit = "chips a hand"
+    reference_baseline = "uniform"
     street_names: tuple[str, ...] = ("preflop", "flop", "turn", "river")
 
     def __init__(
@@ -84,6 +86,16 @@ class Poker(Game):
             for move, weight in zip(menu.tolist(), (weights / weights.sum()).tolist(), strict=True)
             if move != engine.NO_MOVE
         }
+
+    def begin(self, seed: int) -> Hand:
+        return Hand(self.notation, self.street_names, cards.deal(self.rules, 1, seed)[0])
+
+    def transcribe(self, played: pa.Table, /) -> list[str]:
+        lines = []
+        for deal, moves in zip(*played.select(["deal", "moves"]).to_pydict().values(), strict=True):
+            hand = Hand(self.notation, self.street_names, np.array(deal, np.int8))
+            lines.append(hand.transcript(moves))
+        return lines
 
 
 def require_poker(game: Game, who: str) -> Poker:

@@ -30,6 +30,10 @@ class Notation:
     suits: str
     example: str
 
+    @property
+    def card_names(self) -> list[str]:
+        return [rank + suit for rank in self.ranks for suit in self.suits or [""]]
+
     def move_name(self, move: int) -> str:
         if move < 0:
             return "f" if move == engine.FOLD else "c"
@@ -53,7 +57,7 @@ class Notation:
         return Position(histories, np.array([cards[:size]], np.int8), boards)
 
     def read_cards(self, text: str, street: int) -> list[int]:
-        names = [rank + suit for rank in self.ranks for suit in self.suits or [""]]
+        names = self.card_names
         counts = [self.rules["hole_cards"], *np.diff(self.rules["board_cards"][: street + 1])]
         groups, width = text.split("/"), len(names[0])
         if [len(group) for group in groups] != [width * count for count in counts]:
@@ -81,14 +85,15 @@ class Notation:
             if street != table["street"]:
                 raise InputError('"/" must follow each finished street, and only those')
             if word != "/":
-                moves.append(self._play(table, word))
+                moves.append(self.play(table, word))
         if table["seat"] == engine.NOBODY:
             raise InputError("the hand is over, so nobody is to act")
         if street != table["street"]:
             raise InputError('the street is finished, so "/" must follow')
         return moves, street
 
-    def _play(self, table: engine.Table, word: str) -> int:
+    def play(self, table: engine.Table, word: str) -> int:
+        """Makes the move at `table` and gives it. An illegal one changes nothing."""
         least, most = engine.raise_bounds(self.rules, table)
         limit = bool(self.rules["max_raises"])
         if word in ("f", "c"):

@@ -1,0 +1,27 @@
+"""The compare flow: `sparring compare`, with its result as a report in Prefect."""
+
+from typing import Any
+
+from prefect import flow
+
+from sparring import markdown
+from sparring.flows import scoring
+from sparring.flows.parameters import Actors, AgentName, FreshSeed, Games
+from sparring.flows.report import post
+from sparring.flows.unattended import unattended
+from sparring.registry.evidence import match_text
+
+
+@flow(persist_result=False)
+@unattended
+def compare(
+    first: AgentName,
+    second: AgentName,
+    games: Games = None,
+    actors: Actors = None,
+    seed: FreshSeed = 0,
+) -> dict[str, Any]:
+    """Plays two agents head to head. Above 0 favours the first. It moves no stage."""
+    result = scoring.compare(first, second, games, actors, seed)
+    post("match", f"{first}-{second}", markdown.text(match_text(result)))
+    return result

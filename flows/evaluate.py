@@ -1,0 +1,33 @@
+"""The evaluate flow: `sparring evaluate`, with its result as a report in Prefect."""
+
+from typing import Annotated, Any
+
+from prefect import flow
+from pydantic import Field
+
+from sparring import markdown
+from sparring.flows import scoring
+from sparring.flows.parameters import Actors, AgentName, FreshSeed, Games
+from sparring.flows.report import post
+from sparring.flows.unattended import unattended
+from sparring.registry.evidence import score_text
+
+
+@flow(persist_result=False)
+@unattended
+def evaluate(
+    agent: AgentName,
+    judges: Annotated[list[str] | None, Field(description="By default the recipe's")] = None,
+    games: Games = None,
+    actors: Actors = None,
+    seed: FreshSeed = 0,
+) -> dict[str, Any]:
+    """Scores an agent, with 95% intervals. It moves no stage."""
+    result = scoring.evaluate(agent, judges or (), games, actors, seed)
+    rows = [
+        [name, score_text(score), f"{score['n']:,}" if score["n"] else "-", score["better"]]
+        for name, score in result["scores"].items()
+    ]
+    table = markdown.table(["Judge", "Score", "Games", "Better"], rows)
+    post("scores", agent, f"## {markdown.text(result['agent'])}\n\n{table}")
+    return result

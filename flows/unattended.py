@@ -1,0 +1,144 @@
+"""What lets flows run with nobody watching: no overlap, no backlog, and no run left as a ghost.
+
+Prefect's concurrency limits would do some of it, but a killed run holds its slot for minutes, and
+a restart of the server can crash a healthy one. The locks here die with their holder.
+"""
+
+import contextlib
+import functools
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar, cast
+
+import filelock
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.context import FlowRunContext
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelled as CancelledState
+from prefect.states import Crashed
+
+from sparring.errors import Cancelled
+from sparring.infra.home import home_folder
+from sparring.infra.store import Busy, open_store
+
+Body = TypeVar("Body", bound=Callable[..., Any])
+
+STILL_RUNNING = "The last scheduled run is still going."
+MISSED = "Missed, and made up for by another run."
+
+
+def unattended(body: Body) -> Body:
+    @functools.wraps(body)
+    def guarded(*arguments: Any, **named: Any) -> Any:
+        run = this_run()
+        with get_client(sync_client=True) as client:
+            bury_dead_runs(client)
+            try:
+                with _marked_alive(run), _turn_in_schedule(run):
+                    if run.auto_scheduled and _made_up_for(client, run):
+                        return skipped(MISSED)
+                    return body(*arguments, **named)
+            except Busy as error:
+                if not run.auto_scheduled:
+                    raise
+                return skipped(str(error))
+            except Cancelled as error:
+                return CancelledState(message=str(error))
+
+    return cast(Body, guarded)
+
+
+def this_run() -> FlowRun:
+    context = FlowRunContext.get()
+    assert context is not None and context.flow_run is not None
+    return context.flow_run
+
+
+def skipped(why: str) -> State:
+    return CancelledState(name="Skipped", message=why)
+
+
+def bury_dead_runs(client: SyncPrefectClient) -> set[uuid.UUID]:
+    """Marks as crashed the runs of this home that were killed. Gives those that are alive."""
+    alive = set()
+    for marker in home_folder("runs").glob("*.alive"):
+        lock, run_id = filelock.FileLock(marker.with_suffix(".lock")), uuid.UUID(marker.stem)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            alive.add(run_id)
+            continue
+        try:
+            # A run that ends in order removes its marker before it lets go of the lock.
+            with contextlib.suppress(ObjectNotFound):
+                state = client.read_flow_run(run_id).state if marker.exists() else None
+                if state and not state.is_final():
+                    why = "Its process was killed. The next run goes on from its last whole round."
+                    client.set_flow_run_state(run_id, Crashed(message=why), force=True)
+            marker.unlink(missing_ok=True)
+            marker.with_suffix(".lock").unlink(missing_ok=True)
+        finally:
+            lock.release()
+    return alive
+
+
+def thin_out_due_runs(client: SyncPrefectClient, pool: str, ahead: timedelta) -> None:
+    """Skips due runs before they cost a process each: all but a schedule's newest, and that too
+    while the one before it is running."""
+    alive, busy = bury_dead_runs(client), set()
+    if alive:
+        running = client.read_flow_runs(flow_run_filter=FlowRunFilter(id={"any_": list(alive)}))
+        busy = {run.deployment_id for run in running if run.auto_scheduled}
+    while True:
+        due: dict[uuid.UUID | None, list[FlowRun]] = defaultdict(list)
+        for run in client.read_flow_runs(
+            flow_run_filter=FlowRunFilter(
+                state={"type": {"any_": ["SCHEDULED"]}},
+                expected_start_time={"before_": datetime.now(UTC) + ahead},
+                tags={"all_": ["auto-scheduled"]},
+            ),
+            work_pool_filter=WorkPoolFilter(name={"any_": [pool]}),
+            sort=FlowRunSort.EXPECTED_START_TIME_ASC,
+        ):
+            due[run.deployment_id].append(run)
+        extra = [run for key, runs in due.items() for run in (runs if key in busy else runs[:-1])]
+        if not extra:
+            return
+        for run in extra:
+            why = STILL_RUNNING if run.deployment_id in busy else MISSED
+            client.set_flow_run_state(run.id, skipped(why), force=True)
+
+
+@contextlib.contextmanager
+def _marked_alive(run: FlowRun) -> Iterator[None]:
+    marker = home_folder("runs") / f"{run.id}.alive"
+    with filelock.FileLock(marker.with_suffix(".lock")):
+        marker.touch()
+        try:
+            yield
+        finally:
+            marker.unlink(missing_ok=True)
+            marker.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _turn_in_schedule(run: FlowRun) -> contextlib.AbstractContextManager[None]:
+    if not run.auto_scheduled:
+        return contextlib.nullcontext()
+    return open_store().lock(f"{run.deployment_id}.schedule", 0, STILL_RUNNING)
+
+
+def _made_up_for(client: SyncPrefectClient, run: FlowRun) -> bool:
+    """Whether another run of the schedule has done the work since this one was due."""
+    since = FlowRunFilter(
+        deployment_id={"any_": [run.deployment_id]},
+        state={"type": {"any_": ["COMPLETED"]}},
+        start_time={"after_": run.expected_start_time},
+        tags={"all_": ["auto-scheduled"]},
+    )
+    return bool(client.read_flow_runs(flow_run_filter=since, limit=1))

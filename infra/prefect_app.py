@@ -1,0 +1,65 @@
+"""The process of a Prefect server, on a socket that it inherits."""
+
+import os
+import socket
+import sys
+from typing import Any
+from urllib.parse import urlsplit
+
+import filelock
+
+from sparring.infra.home import home_folder
+
+
+class LocalOnly:
+    """Refuses what a page of another site sends through the user's browser: Prefect's API can
+    start any program, and by default lets every origin in."""
+
+    def __init__(self, app: Any) -> None:
+        self._app = app
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        headers = {key: value.decode("latin-1") for key, value in scope.get("headers", ())}
+        host = headers.get(b"host", "localhost")
+        local = urlsplit(f"//{host}").hostname in ("127.0.0.1", "localhost")
+        if local and headers.get(b"origin", f"http://{host}") == f"http://{host}":
+            await self._app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            await send({"type": "http.response.start", "status": 403})
+            await send({"type": "http.response.body", "body": b"Only this machine's own pages."})
+
+
+def serve(standing: bool, descriptor: int) -> None:
+    defaults = {
+        "PREFECT_API_BLOCKS_REGISTER_ON_START": str(standing),
+        "PREFECT_SERVER_UI_ENABLED": str(standing),
+        # Relative, so that the UI works by either name of this machine, and through a tunnel.
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_UI_STATIC_DIRECTORY": str(home_folder("prefect") / "ui"),
+        # Leases held in memory are lost in a restart, which crashes the runs that hold them.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",  # noqa: E501
+    }
+    for name, value in defaults.items():
+        os.environ.setdefault(name, value)
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    # Two servers must not migrate the database at once.
+    migrating = filelock.FileLock(home_folder("prefect") / "start.lock")
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            with migrating:
+                await super().startup(sockets)
+
+    # An ephemeral app runs no scheduler, so it cannot start runs that nobody will pick up.
+    app = LocalOnly(create_app(ephemeral=not standing, final=True))
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
+    Server(config).run([socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1] == "standing", int(sys.argv[2]))

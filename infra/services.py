@@ -1,0 +1,220 @@
+"""The services that `sparring up` leaves running: starting them, finding them, stopping them."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import filelock
+
+from sparring.errors import InputError, SparringError
+from sparring.infra import progress
+from sparring.infra.home import home, home_folder
+from sparring.infra.processes import ProcessId, stop
+from sparring.infra.store import FolderStore
+
+SERVICES_FORMAT = 1
+WORK_POOL = "sparring"
+DEFAULT_PORTS = {"prefect": 4200, "mlflow": 5000}
+VARIABLES = {"prefect": "PREFECT_API_URL", "mlflow": "MLFLOW_TRACKING_URI"}
+SUPERVISOR = "supervisor"
+_HEALTH = {"prefect": "/api/health", "mlflow": "/health"}
+_START_SECONDS, _STOP_SECONDS = 300, 60
+
+
+@dataclass
+class Services:
+    """What was last started. The ports outlive `down`, so that addresses stay the same."""
+
+    ports: dict[str, int] = field(default_factory=dict)
+    processes: dict[str, ProcessId] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls) -> "Services":
+        path = home() / "services" / "services.json"
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] != SERVICES_FORMAT:
+                raise SparringError(
+                    f"{path} has format {stored['format']}; this Sparring reads {SERVICES_FORMAT}."
+                )
+            return cls(
+                {name: int(port) for name, port in stored["ports"].items()},
+                {k: ProcessId(int(pid), float(at)) for k, (pid, at) in stored["processes"].items()},
+            )
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return cls()
+
+    def write(self) -> None:
+        stored = {"format": SERVICES_FORMAT} | dataclasses.asdict(self)
+        FolderStore(home()).put("services/services.json", json.dumps(stored).encode())
+
+    def alive(self, name: str) -> bool:
+        return name in self.processes and self.processes[name].find() is not None
+
+    @property
+    def running(self) -> bool:
+        return self.alive(SUPERVISOR)
+
+    def url(self, name: str) -> str | None:
+        """A server's address, if it is one of ours and is running."""
+        ours = name in self.processes and name in self.ports and self.running
+        return f"http://127.0.0.1:{self.ports[name]}" if ours else None
+
+    def healthy(self, name: str) -> bool:
+        if name not in self.processes or not self.alive(name):
+            return False
+        if name == "worker":
+            return worker_marker(self.processes[name].pid).exists()
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        address = f"http://127.0.0.1:{self.ports[name]}{_HEALTH[name]}"
+        with contextlib.suppress(OSError), direct.open(address, timeout=2):
+            return True
+        return False
+
+    def names(self) -> list[str]:
+        return [name for name in ("prefect", "mlflow", "worker") if name in self.processes]
+
+
+def worker_marker(pid: int) -> Path:
+    """Exists once that worker has polled for runs."""
+    return home() / "services" / f"worker-{pid}.ready"
+
+
+def log_of(name: str) -> Path:
+    return home_folder("services") / f"{name}.log"
+
+
+def port_is_free(port: int) -> bool:
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
+
+
+def start(asked: dict[str, int | None]) -> tuple[Services, bool]:
+    """Gives the healthy services, and whether this call started them."""
+    with _one_command_at_a_time():
+        services = Services.read()
+        if services.running:
+            for name, port in asked.items():
+                if port and port != services.ports.get(name):
+                    raise InputError(
+                        f"The services are up, with other ports than {port}. "
+                        "Run sparring down first."
+                    )
+            return _wait_until_healthy(), False
+        _stop(services)
+        servers = [name for name in DEFAULT_PORTS if not is_users_own(name, services, asked[name])]
+        services.ports |= _choose_ports(servers, asked, services.ports)
+        with log_of(SUPERVISOR).open("wb") as log:
+            supervisor = subprocess.Popen(
+                [sys.executable, "-P", "-m", "sparring.infra.supervisor", *servers],
+                env=_environment(servers),
+                cwd=home(),
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        try:
+            services.processes = {SUPERVISOR: ProcessId.of(supervisor.pid)}
+            services.write()
+            # It waits for this, and from then on is the only writer of the file.
+            assert supervisor.stdin is not None
+            supervisor.stdin.close()
+            return _wait_until_healthy(), True
+        except BaseException:
+            _stop(Services.read())
+            raise
+
+
+def shut_down() -> list[str]:
+    """Gives the names of those that were running."""
+    if not Services.read().processes:
+        return []
+    with _one_command_at_a_time():
+        services = Services.read()
+        running = [name for name in services.names() if services.alive(name)]
+        _stop(services)
+    return running
+
+
+def _stop(services: Services) -> None:
+    if supervisor := services.running and services.processes[SUPERVISOR].find():
+        stop([supervisor], _STOP_SECONDS)
+    # What a supervisor that was killed has left behind.
+    services = Services.read()
+    stop(filter(None, (each.find() for each in services.processes.values())), 5)
+    if services.processes:
+        Services(services.ports).write()
+
+
+def is_users_own(name: str, last: Services, asked: int | None) -> bool:
+    """A variable that points at where ours listens was exported for ours."""
+    if not (configured := os.environ.get(VARIABLES[name])):
+        return False
+    with contextlib.suppress(ValueError):
+        address, ours = urlsplit(configured), asked or last.ports.get(name)
+        return not (address.hostname in ("127.0.0.1", "localhost") and address.port == ours)
+    return True
+
+
+def _choose_ports(
+    servers: list[str], asked: dict[str, int | None], last: dict[str, int]
+) -> dict[str, int]:
+    ports: dict[str, int] = {}
+    for name in sorted(servers, key=lambda name: not asked[name]):
+        port = asked[name] or last.get(name) or DEFAULT_PORTS[name]
+        if port in ports.values() or not port_is_free(port):
+            if asked[name] or os.environ.get(VARIABLES[name]):
+                raise InputError(f"Port {port} is taken. Choose another with --{name}-port.")
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                taken, port = port, free.getsockname()[1]
+            progress.say(f"Port {taken} is taken, so {name} gets {port}.")
+        ports[name] = port
+    return ports
+
+
+def _environment(servers: list[str]) -> dict[str, str]:
+    """Runs start in another folder, so paths must be absolute."""
+    kept = {k: v for k, v in os.environ.items() if k not in map(VARIABLES.get, servers)}
+    for name in ("SPARRING_STORE", "PREFECT_HOME"):
+        if kept.get(name) and "://" not in kept[name]:
+            kept[name] = str(Path(kept[name]).expanduser().absolute())
+    if kept.get("PYTHONPATH"):
+        kept["PYTHONPATH"] = os.pathsep.join(
+            map(os.path.abspath, kept["PYTHONPATH"].split(os.pathsep))
+        )
+    return kept | {"SPARRING_HOME": str(home())}
+
+
+def _wait_until_healthy() -> Services:
+    deadline, deaths, seen = time.monotonic() + _START_SECONDS, 0, dict[str, ProcessId]()
+    while True:
+        services = Services.read()
+        waiting = [name for name in services.names() if not services.healthy(name)]
+        if services.names() and not waiting:
+            return services
+        restarted = [k for k, v in services.processes.items() if seen.get(k, v) != v]
+        deaths, seen = deaths + len(restarted), services.processes
+        if not services.running or deaths > 1 or time.monotonic() > deadline:
+            name = [*restarted, *waiting, SUPERVISOR][0] if services.running else SUPERVISOR
+            last_words = log_of(name).read_text(errors="replace").strip().rpartition("\n")[2]
+            raise SparringError(f"The {name} did not start: {last_words[:300]} See {log_of(name)}")
+        progress.show(f"waiting for {', '.join(waiting) or 'the services'}")
+        time.sleep(0.2)
+
+
+@contextlib.contextmanager
+def _one_command_at_a_time() -> Iterator[None]:
+    with filelock.FileLock(home_folder("services") / "command.lock"):
+        yield

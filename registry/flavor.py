@@ -1,0 +1,80 @@
+"""Versions as standard MLflow models: positions in, actions out. Nothing in them is pickled."""
+
+import importlib.metadata
+import json
+import platform
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.registry.connection import plain_errors
+from sparring.registry.models import Registry
+from sparring.registry.versions import Version
+
+# The tag of a version whose folder has an MLmodel file.
+FLAVOR_TAG = "flavor"
+FLAVOR = "python_function"
+
+
+def write_flavor(folder: Path) -> None:
+    from mlflow import pyfunc
+    from mlflow.models import Model, ModelSignature
+    from mlflow.types import ColSpec, Schema
+    from mlflow.types.schema import Map
+
+    inputs = Schema([ColSpec("string", "position")])
+    outputs = Schema([ColSpec("string", "action"), ColSpec(Map("double"), "policy")])
+    model = Model(signature=ModelSignature(inputs, outputs))
+    # Stored models name this module, so it must keep its name and `_load_pyfunc`.
+    pyfunc.add_to_model(model, loader_module=__name__, python_env="python_env.yaml")
+    model.save(str(folder / "MLmodel"))
+    environment = {"python": platform.python_version(), "dependencies": ["-r requirements.txt"]}
+    (folder / "python_env.yaml").write_text(
+        json.dumps(environment | {"build_dependencies": ["pip"]})
+    )
+    (folder / "requirements.txt").write_text(_requirement() + "\n")
+
+
+def add_flavor(registry: Registry, version: Version) -> None:
+    """Makes a model of a version that was stored as a bare bundle."""
+    if FLAVOR_TAG in version.tags or version.removed:
+        return
+    with tempfile.TemporaryDirectory() as folder, plain_errors():
+        write_flavor(Path(folder))
+        registry.artifacts(version.source).log_artifacts(folder)
+    registry.tag(version, FLAVOR_TAG, FLAVOR)
+
+
+def _requirement() -> str:
+    """From where this Sparring was installed: its bare name could find another's package."""
+    try:
+        origin = json.loads(
+            importlib.metadata.distribution("sparring").read_text("direct_url.json") or ""
+        )
+    except (importlib.metadata.PackageNotFoundError, ValueError):
+        return "# Install Sparring as it was installed where this model was trained."
+    if vcs := origin.get("vcs_info"):
+        return f"sparring @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    return f"sparring @ {origin['url']}"
+
+
+class _Served:
+    def __init__(self, folder: str) -> None:
+        from sparring.registry.agent import Agent
+
+        self._agent = Agent(Path(folder).absolute())
+
+    def predict(self, model_input: Any, params: Any = None) -> Any:
+        import pandas
+        from mlflow.exceptions import MlflowException
+
+        try:
+            policies = [self._agent.policy(position) for position in model_input["position"]]
+        except InputError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        return pandas.DataFrame({"action": map(self._agent._draw, policies), "policy": policies})
+
+
+def _load_pyfunc(folder: str) -> _Served:
+    return _Served(folder)

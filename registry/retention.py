@@ -1,0 +1,83 @@
+"""Which versions keep their bundles, and freeing the rest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.infra.store import Store
+from sparring.registry.connection import plain_errors
+from sparring.registry.history import History, now
+from sparring.registry.models import Registry
+from sparring.registry.stages import Stages
+from sparring.registry.versions import REMOVED, Version
+
+KEEP_VERSIONS = 10
+# Production, and those to which rollbacks would return.
+KEEP_CHAMPIONS = 3
+# The tag that tells a finished removal from one that was cut short.
+_FREED = "freed_bytes"
+
+
+@dataclass(frozen=True)
+class Freed:
+    removed: list[int]
+    kept: dict[int, str]  # each with why
+    bytes: int
+
+
+def is_anchor(number: int) -> bool:
+    """1, 4, 16, 64, ...: fixed opponents from every age of a model, whose number grows slowly."""
+    return number.bit_count() == 1 and number.bit_length() % 2 == 1
+
+
+def collect(registry: Registry, store: Store, model: str, keep: int, dry_run: bool) -> Freed:
+    """Removes bundles and checkpoints. A version's record and its evidence stay."""
+    if keep < 0:
+        raise InputError(f"keep must be at least 0, not {keep}.")
+    registry.require_model(model)
+    # Marked first and under the lock, so that no stage is moved to one that is about to go.
+    with Stages(registry, store, model).lock():
+        history = History(registry, model)
+        kept = _reasons_to_keep(history, registry.require_model(model).aliases, keep)
+        doomed = [v for number, v in history.versions.items() if number not in kept]
+        for version in doomed:
+            if not dry_run and not version.removed:
+                registry.tag(version, REMOVED, now())
+    # A round that is played again can give the same bundle, in the same folder.
+    spared, size = {history.versions[number].source for number in kept}, 0
+    for version in doomed:
+        if not version.tags.get(_FREED):
+            size += _free(registry, store, version, version.source not in spared, dry_run)
+            spared.add(version.source)
+    return Freed([version.number for version in doomed if not version.removed], kept, size)
+
+
+def _reasons_to_keep(history: History, aliases: dict[str, Any], keep: int) -> dict[int, str]:
+    left = [number for number, version in history.versions.items() if not version.removed]
+    reasons = dict.fromkeys(left[max(0, len(left) - keep) :], "recent")
+    reasons |= dict.fromkeys(filter(is_anchor, left), "anchor")
+    reasons |= dict.fromkeys(history.champions()[:KEEP_CHAMPIONS], "champion")
+    reasons |= {int(number): alias for alias, number in sorted(aliases.items(), reverse=True)}
+    # It may be on its way to staging.
+    reasons = dict.fromkeys(left[-1:], "newest") | reasons
+    return {number: reasons[number] for number in left if number in reasons}
+
+
+def _free(registry: Registry, store: Store, version: Version, bundle: bool, dry_run: bool) -> int:
+    checkpoint = version.origin.checkpoint
+    # Tags can be edited, so one never leads a deletion out of the model's own folders.
+    ours = checkpoint.startswith(f"models/{version.model}/checkpoints/")
+    size = store.size(checkpoint) if ours else 0
+    with plain_errors():
+        above, _, name = version.source.rpartition("/")
+        if bundle and above.endswith("/versions"):
+            files = registry.artifacts(above)
+            found = files.list_artifacts(name)
+            size += sum(each.file_size or 0 for each in found)
+            if found and not dry_run:
+                files.delete_artifacts(name)
+    if not dry_run:
+        if ours:
+            store.delete(checkpoint)
+        registry.tag(version, _FREED, str(size))
+    return size

@@ -1,0 +1,62 @@
+"""`up` and `deploy`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError, SparringError
+from sparring.infra import progress, services
+from sparring.infra.prefect_server import require_reachable, use_standing_server
+from sparring.registry.connection import registry_exists, ui_address
+
+Result = dict[str, Any]
+
+
+def start_services(ports: dict[str, int | None]) -> Result:
+    if services.is_users_own("prefect", services.Services.read(), ports["prefect"]):
+        require_reachable()
+    running, started = services.start(ports)
+    prefect, mlflow = running.url("prefect"), running.url("mlflow")
+    variables = {"PREFECT_API_URL": prefect and f"{prefect}/api", "MLFLOW_TRACKING_URI": mlflow}
+    return {
+        "started": started,
+        "prefect": prefect or "at PREFECT_API_URL",
+        "mlflow": mlflow or ui_address() or "at MLFLOW_TRACKING_URI",
+        "environment": {name: value for name, value in variables.items() if value},
+        "pids": {name: process.pid for name, process in running.processes.items()},
+    }
+
+
+def make_deployments(run: Result, arguments: Namespace) -> Result:
+    from sparring.flows.request import Request
+    from sparring.flows.timetable import Timetable
+    from sparring.recipes.files import built_in
+    from sparring.registry.models import Registry
+
+    timetable = Timetable.read(arguments.cron, arguments.every, arguments.timezone)
+    request = Request(**run)
+    trains = arguments.flow in ("improve", "generate")
+    if not trains and (run["rounds"] or run["budget"]):
+        raise InputError(f"--rounds and --budget mean nothing to the {arguments.flow} flow.")
+    if arguments.flow == "rollback" and (timetable.cron or timetable.seconds):
+        raise InputError("A rollback cannot be scheduled: each run would undo one more promotion.")
+    if not use_standing_server():
+        raise SparringError("No Prefect server is running. Start one: sparring up")
+    progress.show("deploying")
+    require_reachable()
+    # Better to hear it now than from a failed run in the morning.
+    if trains and registry_exists():
+        request.continued(Registry())
+    if run["recipe"] not in built_in():
+        run["recipe"] = str(Path(run["recipe"]).expanduser().absolute())
+
+    from sparring.flows.deploy import deploy
+
+    ids = deploy(request.model, run, arguments.flow, timetable, arguments.notify)
+    return {
+        "model": request.model,
+        "deployments": {name: str(each) for name, each in ids.items()},
+        "cron": timetable.cron,
+        "interval_seconds": timetable.seconds,
+        "timezone": timetable.timezone,
+    }

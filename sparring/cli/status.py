@@ -1,0 +1,169 @@
+"""`status` and `history`: where models stand, how they got there, and what runs next."""
+
+import contextlib
+import json
+import urllib.request
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.infra.home import home
+from sparring.infra.services import Services
+from sparring.infra.store import Busy, open_store
+from sparring.registry.connection import registry_exists
+from sparring.registry.curves import last_call
+from sparring.registry.evidence import grounds, score_text
+from sparring.registry.history import History, Move
+from sparring.registry.models import Registry, no_such_model
+from sparring.registry.names import PRODUCTION, STAGING
+from sparring.registry.players import open_registry
+from sparring.registry.stages import PIN_TAG
+from sparring.registry.versions import Version
+
+Result = dict[str, Any]
+RECENT_MOVES = 3
+
+
+def read_status(model: str | None) -> Result:
+    registry = Registry() if registry_exists() else None
+    names = registry.models() if registry else []
+    if model is not None and model not in names:
+        raise InputError(no_such_model(model, names))
+    services, models = Services.read(), {}
+    for name in [model] if model else names:
+        assert registry is not None
+        models[name] = _model_status(registry, name) | {"schedule": _schedule(services, name)}
+    addresses = {name: services.url(name) for name in ("prefect", "mlflow")}
+    return {"home": str(home()), "models": models, "services": addresses}
+
+
+def read_history(model: str) -> Result:
+    registry = open_registry(model)
+    registry.require_model(model)
+    history = History(registry, model)
+    return {
+        "model": model,
+        **history.stages,
+        "moves": list(map(_move, history.moves)),
+        "rolled_back": sorted(history.rolled_back()),
+    }
+
+
+def status_lines(result: Result) -> Iterator[str]:
+    for name, model in result["models"].items():
+        count = len(model["versions"])
+        pinned = f", pinned ({model['pinned']})" if model["pinned"] else ""
+        yield f"{name}: {count} version{'s' * (count != 1)}{pinned}"
+        for stage in (PRODUCTION, STAGING):
+            if not (detail := model["details"].get(stage)):
+                continue
+            if stage == STAGING and model[STAGING] == model[PRODUCTION]:
+                yield f"  {stage:<10}  the same"
+                continue
+            yield f"  {stage:<10}  {name}@{model[stage]}, {detail['steps']:,} steps"
+            width = max(map(len, detail["scores"]), default=0)
+            for judge, score in detail["scores"].items():
+                yield f"{'':14}{judge:<{width}}  {score_text(score)}"
+            if stage == STAGING and detail["evidence"]:
+                yield f"{'':14}{grounds(detail['evidence'])}"
+        if call := model["last_run"]:
+            error = f": {call['error']}" if call["error"] else ""
+            yield f"  last run    began {_local(call['started'])}, {call['outcome']}{error}"
+        if (schedule := model["schedule"]).get("failure"):
+            yield f"  scheduled   {schedule['failure']}"
+        if schedule.get("next"):
+            yield f"  next run    {_local(schedule['next'])}"
+        for place, move in enumerate(model["moves"]):
+            yield f"  {'' if place else 'last moves':<10}  {move_line(move)}"
+    if addresses := [address for address in result["services"].values() if address]:
+        yield f"Services are up: {', '.join(addresses)}"
+
+
+def move_line(move: Result) -> str:
+    moved = [
+        f"{stage} {_name(move['before'][stage])} -> {_name(move['after'][stage])}"
+        for stage in (PRODUCTION, STAGING)
+        if stage in move["after"]
+    ]
+    parts = [
+        f"{_local(move['time']):<16}",
+        f"{move['action']:<8}",
+        ", ".join(moved),
+        move["reason"],
+    ]
+    return "  ".join(filter(None, parts)).rstrip()
+
+
+def _model_status(registry: Registry, name: str) -> Result:
+    history = History(registry, name)
+    held = {stage: history.versions.get(number or 0) for stage, number in history.stages.items()}
+    call = last_call(registry, name)
+    if call and call["outcome"] == "running" and not _is_being_trained(name):
+        call["outcome"] = "killed"
+    return history.stages | {
+        "versions": [number for number, version in history.versions.items() if not version.removed],
+        "details": {stage: _details(version) for stage, version in held.items() if version},
+        "pinned": registry.require_model(name).tags.get(PIN_TAG),
+        "moves": list(map(_move, history.moves[-RECENT_MOVES:])),
+        "last_run": call,
+    }
+
+
+def _details(version: Version) -> Result:
+    return {
+        "round": version.origin.round,
+        "steps": version.origin.steps,
+        "verdict": version.tags.get("verdict"),
+        "scores": version.scores,
+        "evidence": version.evidence,
+    }
+
+
+def _is_being_trained(model: str) -> bool:
+    with contextlib.suppress(Busy), open_store().lock(f"{model}.trainer", 0, ""):
+        return False
+    return True
+
+
+def _schedule(services: Services, model: str) -> Result:
+    """The next run of the model's deployment, and why its last one failed, if it did.
+
+    A run can fail before it reaches the registry. Plain HTTP spares the import of Prefect.
+    """
+    if not (address := services.url("prefect")):
+        return {}
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def first(states: list[str], order: str) -> Result:
+        query = {
+            "flows": {"name": {"any_": ["improve"]}},
+            "deployments": {"name": {"any_": [model]}},
+            "flow_runs": {"state": {"type": {"any_": states}}},
+            "sort": f"EXPECTED_START_TIME_{order}",
+            "limit": 1,
+        }
+        url, headers = f"{address}/api/flow_runs/filter", {"Content-Type": "application/json"}
+        request = urllib.request.Request(url, json.dumps(query).encode(), headers)
+        with direct.open(request, timeout=2) as answer:
+            return next(iter(json.load(answer)), {})
+
+    with contextlib.suppress(OSError, ValueError):
+        last, failure = first(["COMPLETED", "FAILED", "CRASHED", "RUNNING"], "DESC"), None
+        if last.get("state_type") in ("FAILED", "CRASHED"):
+            when, why = _local(last["expected_start_time"]), last["state"]["message"]
+            failure = f"the run of {when} {last['state_name'].lower()}: {why}"
+        return {"next": first(["SCHEDULED"], "ASC").get("expected_start_time"), "failure": failure}
+    return {}
+
+
+def _move(move: Move) -> Result:
+    return {key: getattr(move, key) for key in ("time", "action", "before", "after", "reason")}
+
+
+def _name(number: int | None) -> str:
+    return f"v{number}" if number else "none"
+
+
+def _local(time: str | None) -> str:
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}" if time else "(unknown)"

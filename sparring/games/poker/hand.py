@@ -1,0 +1,130 @@
+"""One hand in words, for a person to play or to read."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.poker import cards, engine
+from sparring.games.poker.notation import Notation
+from sparring.interfaces import Array, Session
+
+_WORDS = {"fold": "f", "check": "c", "call": "c", "k": "c", "raise": "r", "raiseto": "r"}
+_WORDS |= {"bet": "r", "b": "r", "allin": "a", "all-in": "a"}
+
+
+class Hand(Session):
+    def __init__(self, notation: Notation, streets: Sequence[str], deal: Array) -> None:
+        self._notation, self._rules, self._streets, self._deal = (
+            notation,
+            notation.rules,
+            streets,
+            deal,
+        )
+        self._tables = engine.replay(self._rules, np.zeros((1, 1), np.int32))
+        self._table = self._tables[0]
+        self._betting = ""
+
+    @property
+    def seat(self) -> int | None:
+        return None if self._table["seat"] == engine.NOBODY else int(self._table["seat"])
+
+    def position(self) -> str:
+        known = [self._hole(self.seat or 0), *self._board()]
+        return f"{self._betting}:{'/'.join(map(''.join, known))}"
+
+    def show(self, seat: int, names: Sequence[str]) -> str:
+        over, put_in = self.seat is None, self._table["put_in"]
+        shown = over and self._table["folded"] == engine.NOBODY
+        street = "showdown" if shown else self._streets[self._table["street"]]
+        board = " ".join(card for group in self._board() for card in group)
+        pot = 2 * put_in.min() if over else put_in.sum()
+        lines = [f"{street}   pot {pot:,}" + f"   board {board}" * bool(board)]
+        for each, name in enumerate(names):
+            hole = [card if shown or each == seat else "?" * len(card) for card in self._hole(each)]
+            line = f"  {name:<{max(map(len, names))}}  {' '.join(hole)}   put in {put_in[each]:,}"
+            behind = f", {self._rules['stacks'][each] - put_in[each]:,} behind"
+            lines.append(line + behind * (not self._rules["max_raises"]))
+        return "\n".join(lines)
+
+    def choices(self) -> str:
+        least, most = engine.raise_bounds(self._rules, self._table)
+        offered = [f"{key} {self.describe(key)}" for key in ("f", "c")[not self._to_call() :]]
+        if most and self._rules["max_raises"]:
+            offered.append(f"r {self.describe('r')}")
+        elif most:
+            offered += [f"r N raise to N ({least:,} to {most:,})", "a all-in"]
+        return ", ".join(offered)
+
+    def describe(self, action: str) -> str:
+        least, most = engine.raise_bounds(self._rules, self._table)
+        if action in ("f", "c"):
+            return (
+                "fold"
+                if action == "f"
+                else f"call {self._to_call():,}"
+                if self._to_call()
+                else "check"
+            )
+        amount = int(action[1:] or least)
+        all_in = amount == most and not self._rules["max_raises"]
+        return f"{'all-in for' if all_in else 'raise to'} {amount:,}"
+
+    def play(self, typed: str) -> str:
+        least, most = engine.raise_bounds(self._rules, self._table)
+        found = re.fullmatch(r"([a-z-]+)([0-9]{0,9})", re.sub(r"[\s,]", "", typed.lower()))
+        key, amount = (_WORDS.get(found[1], found[1]), found[2]) if found else ("", "")
+        if key == "a" and not amount:
+            key, amount = "r", str(most)
+        if key == "r" and self._rules["max_raises"] and int(amount or least) == least:
+            amount = ""
+        if key not in ("f", "c", "r") or (
+            key != "r" and int(amount or self._to_call()) != self._to_call()
+        ):
+            raise InputError("That is not a move.")
+        word = key + amount * (key == "r")
+        words, street = self.describe(word), int(self._table["street"])
+        try:
+            move = self._notation.play(self._table, word)
+        except InputError as error:
+            raise InputError(f"Not now: {error}.") from None
+        self._betting += self._notation.move_name(move) + "/" * int(self._table["street"] - street)
+        return words
+
+    def result(self, seat: int) -> float:
+        chips = engine.payoffs(self._tables, cards.showdowns(self._rules, self._deal[None]))[0]
+        return float(chips) * (1 - 2 * seat) + 0.0
+
+    def transcript(self, moves: Sequence[int]) -> str:
+        for move in moves:
+            self.play(self._notation.move_name(move))
+        holes = " v ".join("".join(self._hole(seat)) for seat in range(2))
+        board = "/".join(map("".join, self._board()))
+        parts = [
+            holes,
+            f"board {board}" * bool(board),
+            self._betting,
+            f"first seat {self.result(0):+,.0f}",
+        ]
+        return "   ".join(filter(None, parts))
+
+    def _to_call(self) -> int:
+        seat, put_in = self._table["seat"], self._table["put_in"]
+        return int(min(put_in[1 - seat], self._rules["stacks"][seat]) - put_in[seat])
+
+    def _hole(self, seat: int) -> list[str]:
+        size = self._rules["hole_cards"]
+        return [self._notation.card_names[card] for card in self._deal[seat * size :][:size]]
+
+    def _board(self) -> list[list[str]]:
+        """The cards of each street so far; after an all-in that was called, of every street."""
+        shown = self.seat is None and self._table["folded"] == engine.NOBODY
+        ends = self._rules["board_cards"][
+            : self._rules["streets"] if shown else self._table["street"] + 1
+        ]
+        names = [
+            self._notation.card_names[card] for card in self._deal[2 * self._rules["hole_cards"] :]
+        ]
+        return [names[begin:end] for begin, end in itertools.pairwise(ends)]

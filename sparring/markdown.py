@@ -1,0 +1,19 @@
+"""Markdown in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+
+def text(value: object) -> str:
+    line = " ".join(str(value).split())
+    # Entities, since MLflow's and Prefect's renderers differ on what a backslash escapes.
+    return re.sub(r"[\\`*_\[\]<>|#&!~$@]|:(?=//)|(?<=www)\.", lambda m: f"&#{ord(m[0])};", line)
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    lines = [map(text, header), ["---"] * len(header), *(map(text, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def block(lines: Iterable[str]) -> str:
+    return "\n".join(f"    {part}" for line in lines for part in line.splitlines())

@@ -1,0 +1,217 @@
+"""Real servers, a real worker, and the failures of a night. The tests share them, in order."""
+
+import http.server
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import urllib.error
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+from helpers import SMALL, free_port, survivors, wait_until
+from up_site import TESTS, Site
+
+TOY = TESTS / "toy.toml"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"))
+    try:
+        site.start("--prefect-port", free_port(), "--mlflow-port", free_port())
+        yield site
+    finally:
+        site.sparring("down")
+
+
+def test_second_up_changes_nothing_and_all_listen_on_loopback_only(site):
+    assert site.sparring("up") == site.up | {"started": False}
+    family = [site.process("supervisor"), *site.process("supervisor").children(recursive=True)]
+    listening = [c for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+    for header in ({"Origin": "http://other.invalid"}, {"Host": "other.invalid"}):
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            site.call("deployments/filter", {}, headers=header)
+    found = site.sparring("doctor")
+    assert found["services"] == {"prefect": True, "mlflow": True, "worker": True}
+    assert found["ports"]["mlflow"]["state"] == "ours"
+
+
+def test_schedule_collapses_missed_runs_never_overlaps_and_outlives_kills(site):
+    site.process("worker").send_signal(signal.SIGSTOP)
+    arguments = ["--every", "10s", "--rounds", 8, "--set", "learner.pause=0.2"]
+    deployment = site.sparring("deploy", TOY, *arguments)["deployments"]["improve/toy"]
+
+    def due():
+        now = datetime.now(UTC)
+        return [
+            r
+            for r in site.runs(deployment)
+            if datetime.fromisoformat(r["expected_start_time"]) < now
+        ]
+
+    wait_until(lambda: len(due()) >= 3)
+    site.process("worker").send_signal(signal.SIGCONT)
+    wait_until(lambda: site.stages("toy").get("staging", 0) >= 2)
+    (first,) = site.runs(deployment, "Running")
+    assert [run["state_name"] for run in due()[:2]] == ["Skipped", "Skipped"]
+
+    worker = site.process("worker")
+    family = worker.children(recursive=True)
+    for process in [worker, *family]:
+        if process == worker or "prefect" in " ".join(process.cmdline()):
+            process.kill()
+    assert survivors(family, 30) == []
+    reached = site.stages("toy")["staging"]
+    assert "was killed" in site.ended(first)["message"]
+
+    wait_until(lambda: site.stages("toy")["staging"] > reached)
+    site.process("prefect").kill()
+    second = wait_until(lambda: site.runs(deployment, "Running", "Completed"))[0]
+    site.call(f"deployments/{deployment}/pause_deployment", {})
+    assert site.ended(second)["name"] == "Completed"
+    wait_until(lambda: not site.runs(deployment, "Running", "Pending", "Submitting"))
+    model = site.sparring("status")["models"]["toy"]
+    assert model["details"]["staging"]["round"] == model["staging"] >= reached + 8
+    assert (model["last_run"]["outcome"], model["moves"][-1]["action"]) == ("finished", "gate")
+    assert site.runs(deployment, "Failed") == []
+
+
+def test_cancel_stops_the_actors_and_promotes_nothing(site):
+    slow = ["--set", "learner.pause=0.05", "--set", "judges.closeness.every=10000"]
+    site.sparring("deploy", TOY, "--name", "cancelled", *slow)
+    site.prefect("deployment", "run", "improve/cancelled")
+    wait_until(lambda: site.stages("cancelled"))
+    (run,) = site.runs(site.call("deployments/name/improve/cancelled")["id"])
+    family = site.process("worker").children(recursive=True)
+    assert any("ray::" in process.name() for process in family)
+    site.call(f"flow_runs/{run['id']}/set_state", {"state": {"type": "CANCELLING"}})
+    assert survivors(family, 60) == []
+    wait_until(lambda: site.call(f"flow_runs/{run['id']}")["state_name"] == "Cancelled")
+    assert "production" not in site.stages("cancelled")
+
+
+def test_failure_says_why_and_notifies(site):
+    heard = []
+
+    class Hook(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            heard.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        threading.Thread(target=hook.serve_forever, daemon=True).start()
+        kind = site.call("block_types/slug/custom-webhook")["id"]
+        schema = site.call(
+            "block_schemas/filter", {"block_schemas": {"block_type_id": {"any_": [kind]}}}
+        )
+        data = {
+            "name": "hook",
+            "url": f"http://127.0.0.1:{hook.server_port}",
+            "json_data": {"text": "{{body}}"},
+        }
+        block = {"name": "team", "block_type_id": kind, "block_schema_id": schema[0]["id"]}
+        site.call("block_documents/", block | {"data": data})
+        arguments = ["--name", "broken", "--set", "learner.nan_loss_at=4"]
+        made = site.sparring("deploy", TOY, *arguments, "--notify", "custom-webhook/team")
+        deployment = made["deployments"]["improve/broken"]
+        for bad in ({"rounds": 0}, {"budget": "soon"}):
+            with pytest.raises(urllib.error.HTTPError, match="409"):
+                site.press_run(deployment, **bad)
+        run = site.press_run(deployment)
+        assert "loss is nan" in site.ended(run)["message"]
+        assert "**Failed:** loss is nan" in site.report(run)["data"]
+        assert "loss is nan" in wait_until(lambda: heard)[0]["text"]
+        hook.shutdown()
+    assert (
+        "loss is nan" in site.sparring("status", "broken")["models"]["broken"]["last_run"]["error"]
+    )
+
+
+def test_prefect_yaml_deploys_flows_that_run(site):
+    shutil.copy(TESTS.parent / "prefect.yaml", site.folder)
+    site.prefect("deploy", "--all")
+
+    def run(flow, **parameters):
+        return site.press_run(site.call(f"deployments/name/{flow}/leduc")["id"], **parameters)
+
+    runs = {
+        "closeness": run("evaluate", agent="toy"),
+        "undecided": run("compare", first="kuhn:uniform", second="kuhn:uniform"),
+        "would remove": run("tidy", model="toy", keep=1, dry_run=True),
+        "&#60;b&#62;why": run("rollback", model="toy", to=1, reason="<b>why"),
+    }
+    for words, each in runs.items():
+        assert site.ended(each)["name"] == "Completed"
+        assert words in site.report(each)["data"]
+    assert site.stages("toy") == {"production": 1, "staging": 1}
+
+
+def test_both_uis_show_a_run_that_was_started_by_the_run_button(site):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    settings = [
+        word for each in (*SMALL, "self_play.ticks_per_round=20") for word in ("--set", each)
+    ]
+    deployment = site.sparring("deploy", "kuhn", "--rounds", 3, *settings)["deployments"][
+        "improve/kuhn"
+    ]
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=browser).new_page()
+        page.set_default_timeout(90_000)
+        ours = (site.up["prefect"], site.up["mlflow"])
+        page.route(lambda url: not url.startswith(ours), lambda route: route.abort())
+
+        def shows(*texts):
+            for text in texts:
+                page.get_by_text(text).first.wait_for()
+
+        page.goto(f"{site.up['prefect']}/v2/deployments/deployment/{deployment}")
+        page.get_by_role("button", name="Run", exact=True).click()
+        page.get_by_text("Quick run").click()
+        (run,) = wait_until(lambda: page.wait_for_timeout(200) or site.runs(deployment))
+        assert site.ended(run)["name"] == "Completed"
+        page.goto(f"{site.up['prefect']}/v2/runs/flow-run/{run['id']}?tab=Task+Runs")
+        shows("self_play, round 3")
+        page.goto(f"{site.up['prefect']}/v2/artifacts/artifact/{site.report(run)['id']}")
+        shows("Last verdict", "passed every check", "Time in each step", "Cross-table")
+        assert page.get_by_alt_text("Strength against").evaluate("picture => picture.naturalWidth")
+
+        links = {
+            name: page.get_by_role("link", name=name, exact=True).get_attribute("href")
+            for name in ("model", "curves", "v3")
+        }
+        page.goto(links["model"])
+        shows("Cross-table", "Rating", "uniform")
+        page.goto(links["v3"])
+        shows("Parent:", "every setting", "all validated", "This version", "first seat")
+        page.goto(links["curves"])
+        shows("Strength", "exploitability", "loss", "speed", "training")
+
+
+def test_down_stops_exactly_those_and_stale_ids_and_taken_ports_are_handled(site):
+    family = [site.process("supervisor"), *site.process("supervisor").children(recursive=True)]
+    path = site.home / "services" / "services.json"
+    stale = json.loads(path.read_text())
+    assert site.sparring("down")["stopped"] == ["prefect", "mlflow", "worker"]
+    assert survivors(family, 0) == []
+
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
+        for process in stale["processes"].values():
+            process[0] = bystander.pid
+        path.write_text(json.dumps(stale))
+        assert site.sparring("down")["stopped"] == []
+        assert bystander.poll() is None
+        bystander.kill()
+
+    with socket.create_server(("127.0.0.1", port := stale["ports"]["prefect"])):
+        refusal = site.sparring("up", "--prefect-port", port, status=2)
+        assert f"Port {port} is taken" in refusal["error"]
+    assert "sparring up" in site.sparring("deploy", "kuhn", status=1)["error"]
