@@ -58,7 +58,6 @@ def deploy(
                 model,
                 schedules=_schedules(timetable) if flow.name == chosen else [],
                 parameters=parameters,
-                tags=["sparring"],
                 work_pool_name=WORK_POOL,
                 # A worker starts runs in a folder of its own, where a file's path means nothing.
                 entrypoint_type=EntrypointType.MODULE_PATH,

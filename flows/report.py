@@ -8,6 +8,7 @@ from typing import Any
 
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
+from prefect.settings import get_current_settings
 
 from sparring import markdown
 from sparring.errors import Cancelled
@@ -35,7 +36,9 @@ def post(kind: str, subject: str, body: str) -> None:
     """Reports of one kind and subject share a key, under which Prefect lists them over time."""
     key = re.sub("[^a-z0-9]+", "-", f"{subject}-{kind}".lower()).strip("-")[:200]
     try:
-        create_markdown_artifact(body, key)
+        made = create_markdown_artifact(body, key, body.partition("\n")[0].strip("# "))
+        if address := get_current_settings().ui_url:
+            get_run_logger().info("The report: %s/v2/artifacts/artifact/%s", address, made)
     except Exception:
         logger.warning("The report could not be sent to Prefect", exc_info=True)
 
@@ -95,7 +98,7 @@ class Report:
         ]
         if self.sitting:
             number, evidence = self.sitting
-            section = pages.evidence_section(evidence, evidence["outcome"])
+            section = pages.evidence_section(evidence, markdown.table)
             parts += [f"### Last verdict, on v{number}", section]
         if curves := self._curves():
             parts.append(f"![Strength against steps played]({chart(curves, self._first_step)})")
@@ -103,13 +106,13 @@ class Report:
         parts += [
             "### Validation",
             f"{self.valid_rounds:,} round{'s' * (self.valid_rounds != 1)} passed every check: "
-            f"{self.games:,} games of {self.steps:,} steps.",
+            f"{self.games:,} games ({self.steps:,} steps).",
             "### Time in each step",
             markdown.table(["Step", "Seconds at work"], seconds),
             "Self-play, training and validation work side by side.",
         ]
         if self.table:
-            parts += ["### Cross-table", pages.cross_table_section(self.table)]
+            parts += ["### Cross-table", pages.cross_table_section(self.table, markdown.table)]
         return "\n\n".join(filter(None, parts))
 
     def _curves(self) -> list[Curve]:

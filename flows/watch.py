@@ -44,7 +44,7 @@ class Watch:
             raise Cancelled("The run was cancelled.")
 
     def _follow(self) -> None:
-        bar, last = None, False
+        bar, shown, last = None, 0, False
         while not last:
             self._asked.clear()
             last = self._ended
@@ -53,10 +53,12 @@ class Watch:
                 if state and (state.is_cancelling() or state.is_cancelled()):
                     self._cancelled.set()
                 self._answered.set()
-                percent = 100.0 if self._finished else min(99.0, 100 * self._share_done())
+                percent = 100 if self._finished else min(99, int(100 * self._share_done()))
+                # Each update is an event in Prefect's database.
                 if bar is None:
-                    bar = create_progress_artifact(percent, description="Progress")
-                else:
-                    update_progress_artifact(bar, percent)
+                    bar = create_progress_artifact(percent, description=f"{percent}% done")
+                elif percent != shown:
+                    update_progress_artifact(bar, percent, f"{percent}% done")
+                shown = percent
             if not last:
                 self._asked.wait(_POLL_SECONDS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 from datetime import timedelta
 from typing import Any
 
@@ -33,4 +34,6 @@ def _thin_out() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(Worker(WORK_POOL, prefetch_seconds=_PREFETCH_SECONDS).start())
+    asyncio.run(
+        Worker(WORK_POOL, name=socket.gethostname(), prefetch_seconds=_PREFETCH_SECONDS).start()
+    )

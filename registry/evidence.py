@@ -9,6 +9,11 @@ def score_text(score: dict[str, Any]) -> str:
     return str(Score(*(score[key] for key in ("value", "low", "high", "unit", "n"))))
 
 
+def figure_text(score: dict[str, Any]) -> str:
+    """Without its unit."""
+    return score_text(score | {"unit": ""}).removesuffix("(exact)").strip()
+
+
 def verdict_text(evidence: dict[str, Any]) -> str:
     if evidence.get("void"):
         return "verdict void: a stage was moved meanwhile"
@@ -25,8 +30,7 @@ def grounds(evidence: dict[str, Any]) -> str:
     theirs, parts = evidence.get("champion_scores", {}), []
     for name, score in evidence.get("scores", {}).items():
         if name in theirs:
-            rival = score_text(theirs[name] | {"unit": ""}).removesuffix("(exact)").strip()
-            parts.append(f"{name} {score_text(score)} against {rival}")
+            parts.append(f"{name} {score_text(score)} against {figure_text(theirs[name])}")
         elif not theirs and evidence.get("judges", {}).get(name, {}).get("gate"):
             parts.append(f"{name} {score_text(score)}")
     return ": ".join(filter(None, [verdict_text(evidence), "; ".join(parts)]))

@@ -110,16 +110,17 @@ class Lineage:
                 self._seen[PRODUCTION] = version.number
                 self.champions = [version.number, *self.champions][:KEEP_CHAMPIONS]
             page = self._client.get_model_version(self.model, str(version.number)).description
-            page = pages.with_verdict(page or "", evidence, evidence["outcome"])
+            page = pages.with_verdict(page or "", evidence)
             self._client.update_model_version(self.model, str(version.number), page)
         return evidence
 
-    def record_cross_table(self, table: CrossTable) -> None:
+    def record_cross_table(self, table: CrossTable, numbers: list[int]) -> None:
         run, stored = self.curves.run, {"format": CROSS_TABLE_FORMAT} | dataclasses.asdict(table)
         with plain_errors():
             self._client.log_dict(run.run_id, stored, "cross-table.json")
+            versions = [self._registry.require(self.model, number) for number in numbers]
             page = self._registry.require_model(self.model).description or ""
-            page = pages.model_page(page, pages.run_link(run, "model-metrics"), table)
+            page = pages.model_page(page, pages.run_link(run, "model-metrics"), versions, table)
             self._client.update_registered_model(self.model, page)
 
     def _stranded(self, version: Version) -> bool:

@@ -1,6 +1,6 @@
 """What MLflow's UI shows on the pages of a version and of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -8,13 +8,14 @@ from urllib.parse import quote
 from sparring import markdown
 from sparring.judges.ratings import CrossTable, with_margin
 from sparring.recipes.recipe import Recipe
-from sparring.registry.evidence import score_text, verdict_text
-from sparring.registry.versions import Origin
+from sparring.registry.evidence import figure_text, verdict_text
+from sparring.registry.versions import Origin, Version
 
 # MLflow's column for a description holds this much.
 MOST_CHARACTERS = 5000
-NOT_JUDGED = "The gate has not sat on this version."
-CROSS_TABLE_HEADING = "#### Cross-table"
+NOT_JUDGED = "Not judged by the gate."
+STRENGTH_HEADING = "**Strength against fixed opponents**"
+Table = Callable[[Sequence[str], list[list[str]]], str]
 _MODE = "?workflowType=machine_learning"
 
 
@@ -53,49 +54,75 @@ def version_page(
     samples = []
     if data:
         facts.append(
-            f"- **Data:** {data.games:,} games of {data.steps:,} steps, all validated. "
+            f"- **Data:** {data.games:,} games ({data.steps:,} steps), all validated. "
             f"While they are kept, they are in {markdown.text(data.address)}"
         )
         if data.samples:
             shown = markdown.block(sample[:200] for sample in data.samples)
-            samples = ["#### Sample games of its round", shown]
-    parts = ["#### Gate", NOT_JUDGED, "#### Origin", "\n".join(facts), *samples]
-    return "\n\n".join(parts)[:MOST_CHARACTERS]
+            samples = ["**Sample games of its round**", shown]
+    # The list of versions shows each one's first line as it is written.
+    return "\n\n".join([NOT_JUDGED, "**Origin**", "\n".join(facts), *samples])[:MOST_CHARACTERS]
 
 
-def with_verdict(page: str, evidence: dict[str, Any], outcome: str) -> str:
-    return page.replace(NOT_JUDGED, evidence_section(evidence, outcome), 1)[:MOST_CHARACTERS]
+def with_verdict(page: str, evidence: dict[str, Any]) -> str:
+    return page.replace(NOT_JUDGED, evidence_section(evidence, markdown.grid), 1)[:MOST_CHARACTERS]
 
 
-def evidence_section(evidence: dict[str, Any], outcome: str) -> str:
-    theirs, rows = evidence.get("champion_scores", {}), []
-    for name, score in evidence.get("scores", {}).items():
-        rival = score_text(theirs[name]) if name in theirs else "-"
-        rows.append([name, score_text(score), rival, f"{score['n']:,}" if score["n"] else "-"])
+def evidence_section(evidence: dict[str, Any], table: Table) -> str:
+    scores, theirs = evidence.get("scores", {}), evidence.get("champion_scores", {})
+    rows = [
+        [
+            name,
+            figure_text(score),
+            figure_text(theirs[name]) if name in theirs else "-",
+            f"{score['n']:,}" if score["n"] else "exact",
+        ]
+        for name, score in scores.items()
+    ]
     champion = f"Champion, v{evidence['champion']}" if evidence["champion"] else "Champion"
-    table = markdown.table(["Judge", "This version", champion, "Games"], rows)
-    return f"**{outcome.capitalize()}:** {markdown.text(verdict_text(evidence))}.\n\n{table}"
+    parts = [f"{evidence['outcome'].capitalize()}: {markdown.text(verdict_text(evidence))}."]
+    if rows:
+        parts += [table(["Judge", "This version", champion, "Games"], rows), _unit_note(scores)]
+    return "\n\n".join(parts)
 
 
-def model_page(page: str, curves_link: str, table: CrossTable) -> str:
+def model_page(page: str, curves_link: str, versions: Sequence[Version], table: CrossTable) -> str:
     """What a person has written above our heading is kept."""
-    theirs = page.partition(CROSS_TABLE_HEADING)[0].strip()
-    curves = f"[Strength, loss and speed over all rounds]({curves_link})"
-    parts = [theirs, CROSS_TABLE_HEADING, cross_table_section(table), curves]
+    scores = {name: score for version in versions for name, score in version.scores.items()}
+    rows = [
+        [
+            f"v{version.number}",
+            f"{version.origin.steps:,}",
+            *(figure_text(own[name]) if name in own else "-" for name in scores),
+        ]
+        for version, own in ((version, version.scores) for version in versions)
+    ]
+    parts = [
+        page.partition(STRENGTH_HEADING)[0].strip(),
+        f"{STRENGTH_HEADING}, as the last run left it. [All curves]({curves_link})",
+        markdown.grid(["Version", "Steps", *scores], rows),
+        _unit_note(scores) if scores else "",
+        "**Cross-table**",
+        cross_table_section(table, markdown.grid),
+    ]
     whole = "\n\n".join(filter(None, parts))
     return whole if len(whole) <= MOST_CHARACTERS else page
 
 
-def cross_table_section(table: CrossTable) -> str:
+def cross_table_section(found: CrossTable, table: Table) -> str:
     rows = []
-    for row, player in enumerate(table.players):
-        results = list(map(with_margin, table.results[row], table.result_margins[row]))
+    for row, player in enumerate(found.players):
+        results = list(map(with_margin, found.results[row], found.result_margins[row]))
         results[row] = "-"
-        rows.append([player, with_margin(table.ratings[row], table.rating_margins[row]), *results])
-    columns = [player.partition(" ")[0] for player in table.players]
+        rows.append([player, with_margin(found.ratings[row], found.rating_margins[row]), *results])
+    columns = [player.partition(" ")[0] for player in found.players]
     return (
-        f"{markdown.table(['Player', 'Rating', *columns], rows)}\n\n"
-        f"What each row wins from each column, in {markdown.text(table.unit)}, over "
-        f"{table.games:,} games a pair, with 95% intervals. Winning more from weak players need "
+        f"{table(['Player', 'Rating', *columns], rows)}\n\n"
+        f"What each row wins from each column, in {markdown.text(found.unit)}, over "
+        f"{found.games:,} games a pair, with 95% intervals. Winning more from weak players need "
         "not mean being harder to beat: the gate's judges decide promotion."
     )
+
+
+def _unit_note(scores: dict[str, Any]) -> str:
+    return f"In {markdown.text(next(iter(scores.values()))['unit'])}, with 95% intervals."

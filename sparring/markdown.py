@@ -17,3 +17,10 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 
 def block(lines: Iterable[str]) -> str:
     return "\n".join(f"    {part}" for line in lines for part in line.splitlines())
+
+
+def grid(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    """A table in fixed-width type, for MLflow, whose real tables have no padding."""
+    cells = [[" ".join(str(cell).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return block("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -21,7 +21,7 @@ from sparring.tasks.training import Training
 MOST_VERSIONS, MOST_PASSES = 5, 25
 
 
-@task(name="cross_table", cache_policy=NO_CACHE, persist_result=False)
+@task(task_run_name="cross_table", cache_policy=NO_CACHE, persist_result=False)
 def play_cross_table(training: Training, deadline: float) -> CrossTable | None:
     """Passes after the first are left out if they would end past `deadline` (monotonic)."""
     recipe, game = training.recipe, training.recipe.make_game()
@@ -42,7 +42,7 @@ def play_cross_table(training: Training, deadline: float) -> CrossTable | None:
             break
     joined = {pair: np.concatenate(samples) for pair, samples in drawn.items()}
     table = cross_table([label for label, _ in players], joined, game.unit)
-    training.lineage.record_cross_table(table)
+    training.lineage.record_cross_table(table, [p.version for _, p in players if p.version])
     return table
 
 

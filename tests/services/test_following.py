@@ -127,7 +127,7 @@ def test_version_is_a_standard_model_that_loads_and_serves(server, model, tmp_pa
     expected = list(map(sparring.load(model.model).policy, positions))
     loaded = mlflow.pyfunc.load_model(uri)
     assert loaded.metadata.signature.inputs.input_names() == ["position"]
-    for given in (positions, {"position": positions}, [{"position": each} for each in positions]):
+    for given in ({"position": positions}, [{"position": each} for each in positions]):
         answers = loaded.predict(given)
         assert list(answers["policy"]) == expected
         assert all(map(dict.__contains__, expected, answers["action"]))

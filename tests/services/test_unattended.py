@@ -189,7 +189,7 @@ def test_both_uis_show_a_run_that_was_started_by_the_run_button(site):
             for name in ("model", "curves", "v3")
         }
         page.goto(links["model"])
-        shows("Cross-table", "Rating", "uniform")
+        shows("Strength against fixed opponents", "Cross-table", "Rating")
         page.goto(links["v3"])
         shows("Parent:", "every setting", "all validated", "This version", "first seat")
         page.goto(links["curves"])

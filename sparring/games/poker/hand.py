@@ -102,13 +102,10 @@ class Hand(Session):
             self.play(self._notation.move_name(move))
         holes = " v ".join("".join(self._hole(seat)) for seat in range(2))
         board = "/".join(map("".join, self._board()))
-        parts = [
-            holes,
-            f"board {board}" * bool(board),
-            self._betting,
-            f"first seat {self.result(0):+,.0f}",
-        ]
-        return "   ".join(filter(None, parts))
+        board = f"board {board}" if board else ""
+        most = int(self._rules["board_cards"].max())
+        width = most and 2 * most + int(self._rules["streets"]) + 6
+        return f"{holes}   {board:<{width}}{self._betting:<12} first seat {self.result(0):+,.0f}"
 
     def _to_call(self) -> int:
         seat, put_in = self._table["seat"], self._table["put_in"]
