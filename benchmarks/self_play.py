@@ -34,6 +34,7 @@ def self_play(name: str, steps: int) -> Callable[[int], int]:
 if __name__ == "__main__":
     peer = pyspiel.load_game(PEER)
     players: dict[str, Callable[[int], int]] = {"OpenSpiel": lambda seed: peer_steps(peer, seed)}
-    for name, steps in [("holdem-cluster", 2048), ("holdem-cluster", 16_384), ("holdem", 16_384)]:
+    calls = [("holdem-cluster", steps) for steps in (2048, 16_384, 65_536)]
+    for name, steps in [*calls, ("holdem", 16_384)]:
         players[f"{name} nets, {steps:,} steps a call"] = self_play(name, steps)
     report(rates(players))

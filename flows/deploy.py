@@ -37,11 +37,12 @@ def deploy(
     """
     run = {key: value for key, value in run.items() if value not in (None, [])}
     unlimited = {key: value for key, value in run.items() if key not in ("rounds", "budget")}
+    sampling = {key: run[key] for key in ("actors", "seed") if key in run}
     defaults: list[tuple[Any, dict[str, Any]]] = [
         (improve, run if chosen == "improve" else unlimited),
         (generate, run if chosen == "generate" else unlimited),
-        (evaluate, {"agent": model}),
-        (compare, {"first": f"{model}@staging", "second": f"{model}@production"}),
+        (evaluate, {"agent": model} | sampling),
+        (compare, {"first": f"{model}@staging", "second": f"{model}@production"} | sampling),
         (rollback, {"model": model}),
         (tidy, {"model": model}),
     ]

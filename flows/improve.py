@@ -48,7 +48,7 @@ def improve(
         chosen, changes = request.continued(registry)
         for change in changes:
             say(f"Changed since the last round: {change}.")
-        dataset = request.dataset and request.dataset.without_rolled_back(registry)
+        dataset = request.dataset and request.dataset.without_rolled_back(registry, request.store)
         with training_pool(chosen, request.store, dataset, load_great_expectations) as pool:
             training = Training(request.model, chosen, registry, request.store, pool)
             with training.lineage.curves.running(), Report(training).posted() as report:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import filelock
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
+from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter, WorkPoolFilterName
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.context import FlowRunContext
@@ -31,6 +31,8 @@ Body = TypeVar("Body", bound=Callable[..., Any])
 
 STILL_RUNNING = "The last scheduled run is still going."
 MISSED = "Missed, and made up for by another run."
+# A run that has been starting for longer may be dead, and holds nothing back.
+_START_UP = timedelta(seconds=30)
 
 
 def unattended(body: Body) -> Body:
@@ -91,19 +93,21 @@ def bury_dead_runs(client: SyncPrefectClient) -> set[uuid.UUID]:
 def thin_out_due_runs(client: SyncPrefectClient, pool: str, ahead: timedelta) -> None:
     """Skips due runs before they cost a process each: all but a schedule's newest, and that too
     while the one before it is running."""
-    alive, busy = bury_dead_runs(client), set()
-    if alive:
-        running = client.read_flow_runs(flow_run_filter=FlowRunFilter(id={"any_": list(alive)}))
-        busy = {run.deployment_id for run in running if run.auto_scheduled}
+    alive, lately = bury_dead_runs(client), datetime.now(UTC) - _START_UP
+    begun = _of_schedules(["PENDING", "RUNNING"])
+    busy = {
+        run.deployment_id
+        for run in client.read_flow_runs(flow_run_filter=begun, sort=FlowRunSort.START_TIME_DESC)
+        if run.id in alive
+        or (run.state and run.state.is_pending() and run.state.timestamp > lately)
+    }
     while True:
         due: dict[uuid.UUID | None, list[FlowRun]] = defaultdict(list)
         for run in client.read_flow_runs(
-            flow_run_filter=FlowRunFilter(
-                state={"type": {"any_": ["SCHEDULED"]}},
-                expected_start_time={"before_": datetime.now(UTC) + ahead},
-                tags={"all_": ["auto-scheduled"]},
+            flow_run_filter=_of_schedules(
+                ["SCHEDULED"], expected_start_time={"before_": datetime.now(UTC) + ahead}
             ),
-            work_pool_filter=WorkPoolFilter(name={"any_": [pool]}),
+            work_pool_filter=WorkPoolFilter(name=WorkPoolFilterName(any_=[pool])),
             sort=FlowRunSort.EXPECTED_START_TIME_ASC,
         ):
             due[run.deployment_id].append(run)
@@ -112,7 +116,9 @@ def thin_out_due_runs(client: SyncPrefectClient, pool: str, ahead: timedelta) ->
             return
         for run in extra:
             why = STILL_RUNNING if run.deployment_id in busy else MISSED
-            client.set_flow_run_state(run.id, skipped(why), force=True)
+            # Pausing or changing a schedule deletes its runs.
+            with contextlib.suppress(ObjectNotFound):
+                client.set_flow_run_state(run.id, skipped(why), force=True)
 
 
 @contextlib.contextmanager
@@ -135,10 +141,14 @@ def _turn_in_schedule(run: FlowRun) -> contextlib.AbstractContextManager[None]:
 
 def _made_up_for(client: SyncPrefectClient, run: FlowRun) -> bool:
     """Whether another run of the schedule has done the work since this one was due."""
-    since = FlowRunFilter(
+    since = _of_schedules(
+        ["COMPLETED"],
         deployment_id={"any_": [run.deployment_id]},
-        state={"type": {"any_": ["COMPLETED"]}},
         start_time={"after_": run.expected_start_time},
-        tags={"all_": ["auto-scheduled"]},
     )
     return bool(client.read_flow_runs(flow_run_filter=since, limit=1))
+
+
+def _of_schedules(states: list[str], **more: Any) -> FlowRunFilter:
+    conditions = {"state": {"type": {"any_": states}}, "tags": {"all_": ["auto-scheduled"]}}
+    return FlowRunFilter.model_validate(conditions | more)

@@ -7,6 +7,7 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from prefect import get_client
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
@@ -44,7 +45,8 @@ class Watch:
             raise Cancelled("The run was cancelled.")
 
     def _follow(self) -> None:
-        bar, shown, last = None, 0, False
+        bar: Any = None
+        shown, last = 0, False
         while not last:
             self._asked.clear()
             last = self._ended

@@ -21,11 +21,27 @@ class Worker(ProcessWorker):
         """It serves ordinary process pools, but must not replace their worker in Prefect."""
         return "sparring"
 
+    # An error that escapes either loop ends the worker, which kills its healthy runs as it goes.
     async def get_and_submit_flow_runs(self) -> Any:
-        await asyncio.to_thread(_thin_out)
-        found = await super().get_and_submit_flow_runs()
+        try:
+            await asyncio.to_thread(_thin_out)
+            found = await super().get_and_submit_flow_runs()
+        except Exception as error:
+            self._go_on_after(error)
+            return []
         worker_marker(os.getpid()).touch()
         return found
+
+    async def sync_with_backend(self) -> None:
+        try:
+            await super().sync_with_backend()
+        except Exception as error:
+            self._go_on_after(error)
+
+    def _go_on_after(self, error: Exception) -> None:
+        if not worker_marker(os.getpid()).exists():
+            raise error
+        self._logger.warning("Prefect could not be asked, and will be asked again: %r", error)
 
 
 def _thin_out() -> None:

@@ -1,5 +1,6 @@
 """The process of a Prefect server, on a socket that it inherits."""
 
+import asyncio
 import os
 import socket
 import sys
@@ -9,6 +10,8 @@ from urllib.parse import urlsplit
 import filelock
 
 from sparring.infra.home import home_folder
+
+_ATTEMPTS = 6
 
 
 class LocalOnly:
@@ -29,6 +32,48 @@ class LocalOnly:
         else:
             await send({"type": "http.response.start", "status": 403})
             await send({"type": "http.response.body", "body": b"Only this machine's own pages."})
+
+
+class RetryWhenBusy:
+    """Prefect answers 503 when two writers meet in SQLite. Its Python client then tries again,
+    but its UI does not: a press of the Run button would be lost."""
+
+    def __init__(self, app: Any) -> None:
+        self._app = app
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        request = [await receive()]
+        while request[-1].get("more_body"):
+            request.append(await receive())
+        for attempt in range(_ATTEMPTS):
+            if await self._answers(scope, list(request), receive, send, attempt == _ATTEMPTS - 1):
+                return
+            await asyncio.sleep(0.05 * 2**attempt)
+
+    async def _answers(
+        self, scope: dict[str, Any], request: list[Any], receive: Any, send: Any, last: bool
+    ) -> bool:
+        busy = False
+
+        async def replay() -> Any:
+            return request.pop(0) if request else await receive()
+
+        async def send_unless_busy(message: dict[str, Any]) -> None:
+            nonlocal busy
+            busy = busy or (message.get("status") == 503 and not last)
+            if not busy:
+                await send(message)
+
+        try:
+            await self._app(dict(scope), replay, send_unless_busy)
+        except Exception:
+            # The app raises its error again after it has answered.
+            if not busy:
+                raise
+        return not busy
 
 
 def serve(standing: bool, descriptor: int) -> None:
@@ -56,7 +101,7 @@ def serve(standing: bool, descriptor: int) -> None:
                 await super().startup(sockets)
 
     # An ephemeral app runs no scheduler, so it cannot start runs that nobody will pick up.
-    app = LocalOnly(create_app(ephemeral=not standing, final=True))
+    app = LocalOnly(RetryWhenBusy(create_app(ephemeral=not standing, final=True)))
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
     Server(config).run([socket.socket(fileno=descriptor)])
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -114,6 +115,8 @@ def start(asked: dict[str, int | None]) -> tuple[Services, bool]:
             return _wait_until_healthy(), False
         _stop(services)
         servers = [name for name in DEFAULT_PORTS if not is_users_own(name, services, asked[name])]
+        for name in (name for name, port in asked.items() if port and name not in servers):
+            raise InputError(f"{VARIABLES[name]} names another server, so --{name}-port is unused.")
         services.ports |= _choose_ports(servers, asked, services.ports)
         with log_of(SUPERVISOR).open("wb") as log:
             supervisor = subprocess.Popen(
@@ -159,12 +162,14 @@ def _stop(services: Services) -> None:
 
 
 def is_users_own(name: str, last: Services, asked: int | None) -> bool:
-    """A variable that points at where ours listens was exported for ours."""
+    """A variable that points at where ours listens was exported for ours, unless another
+    program is listening there."""
     if not (configured := os.environ.get(VARIABLES[name])):
         return False
     with contextlib.suppress(ValueError):
         address, ours = urlsplit(configured), asked or last.ports.get(name)
-        return not (address.hostname in ("127.0.0.1", "localhost") and address.port == ours)
+        if ours and address.hostname in ("127.0.0.1", "localhost") and address.port == ours:
+            return not (last.alive(name) or last.url(name) or port_is_free(ours))
     return True
 
 
@@ -175,7 +180,7 @@ def _choose_ports(
     for name in sorted(servers, key=lambda name: not asked[name]):
         port = asked[name] or last.get(name) or DEFAULT_PORTS[name]
         if port in ports.values() or not port_is_free(port):
-            if asked[name] or os.environ.get(VARIABLES[name]):
+            if asked[name]:
                 raise InputError(f"Port {port} is taken. Choose another with --{name}-port.")
             with socket.create_server(("127.0.0.1", 0)) as free:
                 taken, port = port, free.getsockname()[1]
@@ -190,6 +195,9 @@ def _environment(servers: list[str]) -> dict[str, str]:
     for name in ("SPARRING_STORE", "PREFECT_HOME"):
         if kept.get(name) and "://" not in kept[name]:
             kept[name] = str(Path(kept[name]).expanduser().absolute())
+    # In another folder it would name a new, empty registry.
+    if found := re.fullmatch("(sqlite:///)([^/].*)", kept.get(VARIABLES["mlflow"], "")):
+        kept[VARIABLES["mlflow"]] = f"{found[1]}{Path.cwd() / found[2]}"
     if kept.get("PYTHONPATH"):
         kept["PYTHONPATH"] = os.pathsep.join(
             map(os.path.abspath, kept["PYTHONPATH"].split(os.pathsep))

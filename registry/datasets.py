@@ -14,9 +14,9 @@ from sparring.infra.store import Store
 from sparring.interfaces import Actor, Batch, Weights
 from sparring.recipes.recipe import Recipe
 from sparring.records import ORIGIN, from_parquet
-from sparring.registry.history import History
 from sparring.registry.models import Registry
 from sparring.registry.names import check_name
+from sparring.registry.stages import Stages
 from sparring.seeds import derive_seed
 from sparring.settings import suggest
 
@@ -75,10 +75,14 @@ class Dataset:
             raise InputError(f"The dataset {name} holds games of {dataset.game}, not of {game}.")
         return dataset
 
-    def without_rolled_back(self, registry: Registry) -> "Dataset":
+    def without_rolled_back(self, registry: Registry, store: Store) -> "Dataset":
         """Their games stay in the store, and count again if a rollback is undone."""
         models = {shard.played_by.partition("@")[0] for shard in self.shards if shard.played_by}
-        bad = {f"{model}@{n}" for model in models for n in History(registry, model).rolled_back()}
+        bad = {
+            f"{model}@{n}"
+            for model in models
+            for n in Stages(registry, store, model).settle().rolled_back()
+        }
         if not (shards := tuple(shard for shard in self.shards if shard.played_by not in bad)):
             raise InputError(f"All games of {self.name} are by versions that were rolled back.")
         return dataclasses.replace(self, shards=shards)

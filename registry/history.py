@@ -48,9 +48,9 @@ class History:
     def ancestry(self, number: int | None) -> set[int]:
         """A version and all that it was trained from."""
         found: set[int] = set()
-        while number and number in self.versions and number not in found:
+        while number and number not in found:
             found.add(number)
-            number = self.versions[number].origin.parent
+            number = self.versions[number].origin.parent if number in self.versions else None
         return found
 
     def rolled_back(self) -> set[int]:
@@ -70,8 +70,8 @@ class History:
         for move in self.moves:
             if (number := move.after.get(PRODUCTION)) is None:
                 continue
-            if move.action == "rollback":
-                del stack[stack.index(number) if number in stack else -1 :]
+            if move.action == "rollback" and number in stack:
+                del stack[stack.index(number) :]
             stack = [*(other for other in stack if other != number), number]
         bad = self.rolled_back()
         return [n for n in reversed(stack) if n in self.versions and n not in bad]
@@ -97,10 +97,15 @@ def _moves_to(version: Version) -> Iterator[Move]:
         yield from _checked(Move("round", staged, "", {STAGING: parent}, {STAGING: number}, False))
     # Evidence with no word of pinning is from before moves had tags of their own.
     won = evidence.get("verdict") in ("first", "better") and not evidence.get("void")
-    if won and "pinned" not in evidence:
-        stages = {PRODUCTION: evidence.get("champion")}, {PRODUCTION: number}
-        yield from _checked(Move("gate", evidence.get("time"), grounds(evidence), *stages, False))
-    for stored in version.read_tags(MOVE_TAG).values():
+    stored_moves = version.read_tags(MOVE_TAG).values()
+    if won and "pinned" not in evidence and all(m.get("action") != "gate" for m in stored_moves):
+        before: Aliases = {PRODUCTION: evidence.get("champion")}
+        yield from _checked(
+            Move(
+                "gate", evidence.get("time"), grounds(evidence), before, {PRODUCTION: number}, False
+            )
+        )
+    for stored in stored_moves:
         if (found := stored.pop("format", MOVE_FORMAT)) != MOVE_FORMAT:
             raise SparringError(
                 f"{version} has a move of format {found}; this Sparring reads {MOVE_FORMAT}."

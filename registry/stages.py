@@ -45,12 +45,16 @@ class Stages:
     def promote(self, which: str | int, reason: str) -> Move:
         reason = check_reason(reason)
         with self.lock():
-            self._settle()
-            return self.move("promote", self._servable(which), [PRODUCTION], reason)
+            version = self._servable(which)
+            # This order replaces any move of production by hand, so that is not made a rollback.
+            self._settle(carry_through=False)
+            return self.move("promote", version, [PRODUCTION], reason)
 
     def rollback(self, to: int | None, reason: str) -> Move:
         reason = check_reason(reason)
         with self.lock():
+            if to:
+                self._servable(to)
             history = self._settle()
             earlier = [n for n in history.champions() if n != history.stages[PRODUCTION]]
             if to is None and not earlier:
@@ -92,36 +96,37 @@ class Stages:
                 )
         return self._record(version, Move(action, now(), reason, before, dict(after)))
 
-    def _settle(self) -> History:
+    def _settle(self, carry_through: bool = True) -> History:
         history = History(self._registry, self._model)
-        if not history.moves or history.moves[-1].time is not None:
-            return history
-        *earlier, found = history.moves
-        if not self._is_still(found.after, history):
+        moved = [move for move in history.moves if PRODUCTION in move.after]
+        if moved and moved[-1].action == "gate" and not moved[-1].recorded:
+            # From now on, a move by hand is known to be newer than this.
+            self._record(history.versions[moved[-1].after[PRODUCTION] or 0], moved[-1])
+        found = history.moves[-1] if history.moves else None
+        if not found or found.time or history.stages | found.after != history.stages:
             return history
         was, number = found.before.get(PRODUCTION), found.after.get(PRODUCTION)
-        # Without a record of its last move, production may have been moved long ago.
-        last = next((move for move in reversed(earlier) if PRODUCTION in move.after), None)
-        back = was and number and number < was and last and last.recorded
+        if not (version := history.versions.get(number or found.after.get(STAGING) or 0)):
+            return history
+        # Without a record of the move before, production may have been moved long ago.
+        back = was and number and number < was and moved[-2].recorded
         alone = found.after.get(STAGING, number) == number
-        if back and alone and (version := history.versions.get(number or 0)):
+        if carry_through and back and alone and not version.removed:
             self._drop_records(version)
+            add_flavor(self._registry, version)
             with plain_errors():
                 self._registry.client.set_registered_model_alias(self._model, STAGING, str(number))
             before = {STAGING: history.stages[STAGING]} | found.before
             after: Aliases = {STAGING: number, PRODUCTION: number}
             self._record(version, Move("rollback", now(), BY_HAND, before, after))
-        elif holder := history.versions.get(number or found.after.get(STAGING) or 0):
-            self._record(holder, Move("alias", now(), BY_HAND, found.before, found.after))
+        else:
+            self._record(version, Move("alias", now(), BY_HAND, found.before, found.after))
         return History(self._registry, self._model)
-
-    @staticmethod
-    def _is_still(after: Aliases, history: History) -> bool:
-        return all(history.stages[stage] == number for stage, number in after.items())
 
     def _roll_back(self, version: Version, reason: str) -> Move:
         self._drop_records(version)
-        return self.move("rollback", version, [STAGING, PRODUCTION], reason)
+        # Production first: cut short there, it looks like a move by hand, and is carried through.
+        return self.move("rollback", version, [PRODUCTION, STAGING], reason)
 
     def _drop_records(self, target: Version) -> None:
         """The games of later rounds. A round in play is left to its trainer, which voids it."""

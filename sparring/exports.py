@@ -1,5 +1,6 @@
 """An export: a bundle in a folder of the user's, with a note of the version that it is."""
 
+import contextlib
 import json
 import shutil
 import tempfile
@@ -17,7 +18,7 @@ def write_export(bundle: Bundle, version: int | None, source: str, folder: Path)
     note = {"format": EXPORT_FORMAT, "source": source, "version": version}
     files = bundle.files | {NOTE: json.dumps(note, indent=2).encode()}
     try:
-        if folder.exists() and any(folder.iterdir()) and not (folder / NOTE).exists():
+        if folder.exists() and any(folder.iterdir()) and not _is_export(folder):
             raise InputError(f"{folder} is not empty, and is not an earlier export. Name another.")
         folder.mkdir(parents=True, exist_ok=True)
         # All is written before anything is replaced, so a full disk spoils no earlier export.
@@ -32,6 +33,12 @@ def write_export(bundle: Bundle, version: int | None, source: str, folder: Path)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else None
         raise InputError(f"{folder} cannot be written: {cause}." if cause else str(error)) from None
+
+
+def _is_export(folder: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
+        return set(json.loads((folder / NOTE).read_bytes())) >= {"format", "source", "version"}
+    return False
 
 
 def exported_version(folder: Path) -> int | None:

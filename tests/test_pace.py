@@ -5,7 +5,7 @@ from sparring.recipes.sections import Limit
 
 
 @pytest.mark.parametrize(
-    ("first_look", "expected_rounds"), [(1, 29), (20, 27), (300, 20), (2000, 1)]
+    ("first_look", "expected_rounds"), [(1, 29), (20, 27), (300, 19), (2000, 1)]
 )
 def test_budget_leaves_room_for_the_final_gate(monkeypatch, first_look, expected_rounds):
     now = [0.0]

@@ -1,17 +1,21 @@
 """What a release stored must open in every later one. Never rewrite `stored/`: add to it."""
 
 import json
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import assert_same_arrays
 
 import sparring
 from sparring.bundle import Bundle
+from sparring.infra.services import Services
 from sparring.infra.store import FolderStore
 from sparring.recipes.files import load_recipe
 from sparring.registry.checkpoints import read_checkpoint
 from sparring.registry.datasets import Dataset
+from sparring.registry.history import History
 from sparring.registry.versions import Version
 
 STORED = Path(__file__).parent / "stored" / "format-1"
@@ -50,3 +54,38 @@ def test_dataset_opens_and_its_games_replay():
     assert len(found["fingerprint"]) == shard.games > 0
     for check in game.checks:
         assert ((check.low <= found[check.column]) & (found[check.column] <= check.high)).all()
+
+
+def test_dataset_names_who_played_each_shard():
+    store, recipe = (
+        FolderStore(STORED.parent / "dataset-2"),
+        load_recipe(str(STORED / "recipe.toml")),
+    )
+    (shard,) = Dataset.open(store, "sample", recipe, create=False).shards
+    assert (shard.played_by, shard.read(STORE).num_rows) == ("sample@1", shard.games)
+
+
+def test_export_knows_its_version(tmp_path):
+    for folder in (STORED / "bundle", STORED.parent / "export-1"):
+        shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    assert sparring.load(tmp_path).version == 7
+
+
+def test_moves_tell_the_same_history():
+    common = json.loads((STORED / "tags.json").read_text())
+    versions = [
+        Version.from_mlflow(
+            SimpleNamespace(name="sample", version=n, source="", tags=common | tags)
+        )
+        for n, tags in json.loads((STORED.parent / "moves-1.json").read_text()).items()
+    ]
+    stages = {"staging": 3, "production": 7}
+    history = History(SimpleNamespace(stages=lambda _: stages, versions=lambda _: versions), "")
+    actions = [move.action for move in history.moves]
+    assert actions == [*["gate"] * 4, "pin", "rollback", "promote", "unpin"]
+    assert (history.champions(), history.rolled_back()) == ([7, 3, 2, 1], {4, 5, 6})
+
+
+def test_services_keep_their_ports(monkeypatch):
+    monkeypatch.setenv("SPARRING_HOME", str(STORED.parent / "services-1"))
+    assert Services.read().ports == {"prefect": 4200, "mlflow": 5000}

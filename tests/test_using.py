@@ -43,7 +43,10 @@ def test_hand_shows_each_seat_only_its_own_cards_until_the_showdown():
     assert hand.position() == "r1000c/:7c7d/Qh7h2d"
     view = hand.show(0, NAMES)
     assert ("As Kd" in view, "7c" in view, "3s" in view) == (True, False, False)
-    assert [hand.play(move) for move in ("all in", "c")] == ["all-in for 20,000", "call 19,000"]
+    assert hand.play("all in") == "all-in for 20,000"
+    with pytest.raises(InputError, match="cannot check"):
+        hand.play("check")
+    assert hand.play("a") == "call 19,000"
     assert "7c 7d" in hand.show(0, NAMES)
     assert (hand.seat, hand.result(0), hand.result(1)) == (None, -20_000, 20_000)
 
@@ -98,6 +101,7 @@ def test_export_replaces_an_export_and_nothing_else(tmp_path):
         2,
         False,
     )
+    (tmp_path / "export.json").write_text('{"mine": 1}')
     with pytest.raises(InputError, match="not an earlier export"):
         write_export(bundle(1), 1, "kuhn@1", tmp_path)
     with pytest.raises(InputError, match="cannot be written"):

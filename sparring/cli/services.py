@@ -36,8 +36,9 @@ def make_deployments(run: Result, arguments: Namespace) -> Result:
     timetable = Timetable.read(arguments.cron, arguments.every, arguments.timezone)
     request = Request(**run)
     trains = arguments.flow in ("improve", "generate")
-    if not trains and (run["rounds"] or run["budget"]):
-        raise InputError(f"--rounds and --budget mean nothing to the {arguments.flow} flow.")
+    unused = ["rounds", "budget"] + ["actors", "seed"] * (arguments.flow in ("rollback", "tidy"))
+    if not trains and (given := [key for key in unused if run[key] is not None]):
+        raise InputError(f"--{given[0]} means nothing to the {arguments.flow} flow.")
     if arguments.flow == "rollback" and (timetable.cron or timetable.seconds):
         raise InputError("A rollback cannot be scheduled: each run would undo one more promotion.")
     if not use_standing_server():

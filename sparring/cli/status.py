@@ -1,12 +1,11 @@
 """`status` and `history`: where models stand, how they got there, and what runs next."""
 
 import contextlib
-import json
-import urllib.request
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from sparring.cli.schedules import read_schedules
 from sparring.errors import InputError
 from sparring.infra.home import home
 from sparring.infra.services import Services
@@ -23,17 +22,21 @@ from sparring.registry.versions import Version
 
 Result = dict[str, Any]
 RECENT_MOVES = 3
+_UNTRAINED: Result = dict.fromkeys([STAGING, PRODUCTION, "pinned", "last_run"])
+_UNTRAINED |= {"versions": [], "details": {}, "moves": []}
 
 
 def read_status(model: str | None) -> Result:
-    registry = Registry() if registry_exists() else None
-    names = registry.models() if registry else []
-    if model is not None and model not in names:
-        raise InputError(no_such_model(model, names))
-    services, models = Services.read(), {}
-    for name in [model] if model else names:
-        assert registry is not None
-        models[name] = _model_status(registry, name) | {"schedule": _schedule(services, name)}
+    registry, services = Registry() if registry_exists() else None, Services.read()
+    names, schedules = registry.models() if registry else [], read_schedules(services)
+    # A model whose first run has not got as far as the registry has only its schedule.
+    known = sorted({*names, *(schedules or ())})
+    if model is not None and model not in known:
+        raise InputError(no_such_model(model, known))
+    models = {}
+    for name in [model] if model else known:
+        found = _model_status(registry, name) if registry and name in names else _UNTRAINED
+        models[name] = found | {"schedule": None if schedules is None else schedules.get(name, {})}
     addresses = {name: services.url(name) for name in ("prefect", "mlflow")}
     return {"home": str(home()), "models": models, "services": addresses}
 
@@ -70,9 +73,11 @@ def status_lines(result: Result) -> Iterator[str]:
         if call := model["last_run"]:
             error = f": {call['error']}" if call["error"] else ""
             yield f"  last run    began {_local(call['started'])}, {call['outcome']}{error}"
-        if (schedule := model["schedule"]).get("failure"):
-            yield f"  scheduled   {schedule['failure']}"
-        if schedule.get("next"):
+        if (schedule := model["schedule"]) is None:
+            yield "  next run    unknown: Prefect did not answer"
+        if schedule and (failed := schedule["failed"]):
+            yield f"  deployment  its run of {_local(failed['time'])} failed: {failed['reason']}"
+        if schedule and schedule["next"]:
             yield f"  next run    {_local(schedule['next'])}"
         for place, move in enumerate(model["moves"]):
             yield f"  {'' if place else 'last moves':<10}  {move_line(move)}"
@@ -124,37 +129,6 @@ def _is_being_trained(model: str) -> bool:
     with contextlib.suppress(Busy), open_store().lock(f"{model}.trainer", 0, ""):
         return False
     return True
-
-
-def _schedule(services: Services, model: str) -> Result:
-    """The next run of the model's deployment, and why its last one failed, if it did.
-
-    A run can fail before it reaches the registry. Plain HTTP spares the import of Prefect.
-    """
-    if not (address := services.url("prefect")):
-        return {}
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    def first(states: list[str], order: str) -> Result:
-        query = {
-            "flows": {"name": {"any_": ["improve"]}},
-            "deployments": {"name": {"any_": [model]}},
-            "flow_runs": {"state": {"type": {"any_": states}}},
-            "sort": f"EXPECTED_START_TIME_{order}",
-            "limit": 1,
-        }
-        url, headers = f"{address}/api/flow_runs/filter", {"Content-Type": "application/json"}
-        request = urllib.request.Request(url, json.dumps(query).encode(), headers)
-        with direct.open(request, timeout=2) as answer:
-            return next(iter(json.load(answer)), {})
-
-    with contextlib.suppress(OSError, ValueError):
-        last, failure = first(["COMPLETED", "FAILED", "CRASHED", "RUNNING"], "DESC"), None
-        if last.get("state_type") in ("FAILED", "CRASHED"):
-            when, why = _local(last["expected_start_time"]), last["state"]["message"]
-            failure = f"the run of {when} {last['state_name'].lower()}: {why}"
-        return {"next": first(["SCHEDULED"], "ASC").get("expected_start_time"), "failure": failure}
-    return {}
 
 
 def _move(move: Move) -> Result:

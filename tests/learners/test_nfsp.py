@@ -49,6 +49,29 @@ def test_kuhn_is_learned():
         assert algorithm.game.ask(policy, f"{facing_a_bet}:J")["c"] < 0.05
 
 
+def test_balance_fits_a_rare_decision_sooner_and_to_the_same_frequencies():
+    def errors(balance):
+        algorithm, learner = parts(
+            "kuhn", f"learner.average.balance={balance}", "learner.average.batch=2048"
+        )
+        seat, rng = learner.seats[0], np.random.default_rng(0)
+        # A first move with the jack or the queen, which bet 10% and 90% of the time.
+        lessons = np.zeros((2000, experience.view_width(algorithm.game) + 1), np.uint8)
+        lessons[:, 0] = np.repeat([1, 2], [1990, 10])
+        lessons[:, -1] = np.repeat([1, 2, 1, 2], [1791, 199, 1, 9])
+        seat.reservoir.add(lessons, rng)
+        for updates in (15, 300):
+            for _ in range(updates):
+                seat.update_average(rng)
+            policy = algorithm.policy(learner.export(), "cpu")
+            bets = [algorithm.game.ask(policy, position)["r"] for position in (":J", ":Q")]
+            yield abs(np.subtract(bets, [0.1, 0.9])).max()
+
+    (plain_early, _), (early, late) = errors(0), errors(0.8)
+    assert early < plain_early / 2
+    assert late < 0.06
+
+
 def test_what_is_served_is_the_average_policy():
     algorithm, learner = parts("leduc")
     set_outputs(learner.seats[0].q.net, [99.0, 0, 0, 0])

@@ -161,7 +161,9 @@ def test_rollback_during_a_run_returns_the_learner_and_drops_the_bad_versions_ga
     assert open_store().folders("models/toy/records") == ["000002"]
     dataset = Request(toy, settings=["self_play.dataset=games"]).dataset
     assert {shard.played_by for shard in dataset.shards} == {"toy@1", "toy@3"}
-    assert {shard.played_by for shard in dataset.without_rolled_back(registry).shards} == {"toy@1"}
+    assert {
+        shard.played_by for shard in dataset.without_rolled_back(registry, open_store()).shards
+    } == {"toy@1"}
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,18 @@ def test_production_moved_on_in_mlflow_or_promoted_back_leaves_staging(five, lin
     assert [move[:2] for move in moves()] == [("promote", 2), ("alias", 4), ("promote", 1)]
 
 
+def test_promote_undoes_a_slip_in_mlflow_and_the_learner_is_untouched(five, registry):
+    orders.promote("kuhn@4", "")
+    registry.client.set_registered_model_alias("kuhn", "production", "1")
+    assert orders.promote("kuhn@4", "")["staging"] == 5
+
+
+def test_rollback_to_a_version_between_keeps_the_champion_before_it(five):
+    orders.promote("kuhn@1", ""), orders.promote("kuhn@2", "")
+    orders.rollback("kuhn", 4, "")
+    assert orders.rollback("kuhn", None, "")["production"] == 2
+
+
 def test_pinned_model_keeps_the_evidence_and_promotes_nothing(lineage, registry):
     win(lineage, publish(lineage, 1))
     orders.pin("kuhn", "tournament", on=True)
@@ -148,5 +160,6 @@ def test_model_stored_before_moves_were_recorded_has_a_history_and_becomes_an_ml
     curves.record_score(five[4], "score", {}, Score(1.0, 1.0, 1.0, "", 0))
     assert curves.points("Strength/score") == curves.points("score") == [(2, 2.0), (4, 1.0)]
     assert moves() == [("gate", 2, "first judged version"), ("gate", 4, "better than v2")]
-    assert orders.rollback("kuhn", None, "")["production"] == 2
+    registry.client.set_registered_model_alias("kuhn", "production", "2")
+    assert orders.pin("kuhn", "", on=True)["staging"] == 2
     assert all((folder_of(five[number]) / "MLmodel").exists() for number in (2, 4))

@@ -55,6 +55,8 @@ def test_schedule_collapses_missed_runs_never_overlaps_and_outlives_kills(site):
             if datetime.fromisoformat(r["expected_start_time"]) < now
         ]
 
+    waiting = site.sparring("status", "toy")["models"]["toy"]
+    assert (waiting["versions"], waiting["schedule"]["failed"]) == ([], None)
     wait_until(lambda: len(due()) >= 3)
     site.process("worker").send_signal(signal.SIGCONT)
     wait_until(lambda: site.stages("toy").get("staging", 0) >= 2)
@@ -63,9 +65,9 @@ def test_schedule_collapses_missed_runs_never_overlaps_and_outlives_kills(site):
 
     worker = site.process("worker")
     family = worker.children(recursive=True)
-    for process in [worker, *family]:
-        if process == worker or "prefect" in " ".join(process.cmdline()):
-            process.kill()
+    flow = [each for each in family if "prefect" in str(each.as_dict(["cmdline"]))]
+    for process in [worker, *flow]:
+        process.kill()
     assert survivors(family, 30) == []
     reached = site.stages("toy")["staging"]
     assert "was killed" in site.ended(first)["message"]
@@ -129,9 +131,9 @@ def test_failure_says_why_and_notifies(site):
         assert "**Failed:** loss is nan" in site.report(run)["data"]
         assert "loss is nan" in wait_until(lambda: heard)[0]["text"]
         hook.shutdown()
-    assert (
-        "loss is nan" in site.sparring("status", "broken")["models"]["broken"]["last_run"]["error"]
-    )
+    model = site.sparring("status", "broken")["models"]["broken"]
+    assert "loss is nan" in model["last_run"]["error"]
+    assert "loss is nan" in model["schedule"]["failed"]["reason"]
 
 
 def test_prefect_yaml_deploys_flows_that_run(site):
@@ -165,7 +167,7 @@ def test_both_uis_show_a_run_that_was_started_by_the_run_button(site):
     ]
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=browser).new_page()
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(60_000)
         ours = (site.up["prefect"], site.up["mlflow"])
         page.route(lambda url: not url.startswith(ours), lambda route: route.abort())
 
@@ -176,9 +178,10 @@ def test_both_uis_show_a_run_that_was_started_by_the_run_button(site):
         page.goto(f"{site.up['prefect']}/v2/deployments/deployment/{deployment}")
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_text("Quick run").click()
+        page.get_by_role("dialog").get_by_role("button", name="Run").click()
         (run,) = wait_until(lambda: page.wait_for_timeout(200) or site.runs(deployment))
         assert site.ended(run)["name"] == "Completed"
-        page.goto(f"{site.up['prefect']}/v2/runs/flow-run/{run['id']}?tab=Task+Runs")
+        page.goto(f"{site.up['prefect']}/v2/runs/flow-run/{run['id']}?tab=TaskRuns")
         shows("self_play, round 3")
         page.goto(f"{site.up['prefect']}/v2/artifacts/artifact/{site.report(run)['id']}")
         shows("Last verdict", "passed every check", "Time in each step", "Cross-table")

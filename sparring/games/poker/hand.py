@@ -11,7 +11,7 @@ from sparring.games.poker import cards, engine
 from sparring.games.poker.notation import Notation
 from sparring.interfaces import Array, Session
 
-_WORDS = {"fold": "f", "check": "c", "call": "c", "k": "c", "raise": "r", "raiseto": "r"}
+_WORDS = {"fold": "f", "check": "k", "call": "c", "raise": "r", "raiseto": "r"}
 _WORDS |= {"bet": "r", "b": "r", "allin": "a", "all-in": "a"}
 
 
@@ -76,8 +76,11 @@ class Hand(Session):
         least, most = engine.raise_bounds(self._rules, self._table)
         found = re.fullmatch(r"([a-z-]+)([0-9]{0,9})", re.sub(r"[\s,]", "", typed.lower()))
         key, amount = (_WORDS.get(found[1], found[1]), found[2]) if found else ("", "")
-        if key == "a" and not amount:
-            key, amount = "r", str(most)
+        if key == "k" and self._to_call():
+            raise InputError(f"You cannot check: it is {self._to_call():,} to call.")
+        if key == "a" and not amount and not self._rules["max_raises"]:
+            key, amount = ("r", str(most)) if most else ("c", "")
+        key = "c" if key == "k" else key
         if key == "r" and self._rules["max_raises"] and int(amount or least) == least:
             amount = ""
         if key not in ("f", "c", "r") or (

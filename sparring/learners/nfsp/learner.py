@@ -82,14 +82,15 @@ class _Seat:
             bound = np.where(continues[unknown], _MOST_POTS, np.float32(np.inf))
             targets = targets.clip(-bound, bound)
         counts = np.bincount(taken, minlength=stakes.unit.size)
-        means = np.float32(np.bincount(taken, targets, len(counts)) / counts.clip(1))
+        means = (np.bincount(taken, targets, len(counts)) / counts.clip(1)).astype(np.float32)
         weights = _balanced(counts, settings.balance) * np.float32(len(taken) / settings.batch)
         estimates = values.action_values(net(inputs), stakes.legal, settings.dueling)
         errors = estimates.reshape(-1) - net.tensor(means)
         # The spread of equal rows' targets adds to the loss, but not to its gradient.
         spread = float(np.square(targets - means.take(taken)).sum()) / settings.batch
         return (
-            self.q.descend(errors.square().dot(net.tensor(weights * counts.astype("f")))) + spread
+            self.q.descend(errors.square().dot(net.tensor(weights * counts.astype(np.float32))))
+            + spread
         )
 
     @torch.no_grad()
