@@ -2,10 +2,13 @@
 
 import base64
 import io
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from sparring.infra.home import home_folder
 
 
 class Curve(NamedTuple):
@@ -16,6 +19,7 @@ class Curve(NamedTuple):
 
 def chart(curves: Sequence[Curve], first_step: int) -> str:
     """A data URL. What came after `first_step` is this run's."""
+    os.environ.setdefault("MPLCONFIGDIR", str(home_folder("matplotlib")))
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
 

@@ -70,7 +70,8 @@ class _Served:
         from mlflow.exceptions import MlflowException
 
         try:
-            policies = [self._agent.policy(position) for position in model_input["position"]]
+            # MLflow makes one row of {"position": [...]}.
+            policies = list(map(self._agent.policy, model_input["position"].explode()))
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         return pandas.DataFrame({"action": map(self._agent._draw, policies), "policy": policies})

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring.cli.reports import annotated_toml
 from sparring.errors import InputError
 from sparring.recipes.files import built_in, load_recipe
 from sparring.recipes.recipe import Recipe
+from sparring.recipes.writing import annotated_toml
 from sparring.settings import parse_duration
 from sparring.tasks.placement import plan
 
@@ -16,7 +16,7 @@ from sparring.tasks.placement import plan
 def test_recipe_reads_back_from_its_stored_and_its_printed_form(name):
     recipe = load_recipe(name)
     assert Recipe.from_table(recipe.to_table()) == recipe
-    assert Recipe.from_table(tomllib.loads("\n".join(annotated_toml(name)))) == recipe
+    assert Recipe.from_table(tomllib.loads(annotated_toml(load_recipe(name)))) == recipe
 
 
 def test_cluster_recipe_is_the_published_example():

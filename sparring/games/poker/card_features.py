@@ -158,7 +158,8 @@ def _strength_codes(rules: Rules, holes: Array, boards: Array) -> Array:
                 codes[row, index, _SUITED] = first & 3 == second & 3
                 continue
             ours, halves = np.int32(hand_value(rules, hole, board)), np.int32(0)
-            if counted[slot := ours % _REMEMBERED] != ours:
+            slot = int(ours) % _REMEMBERED
+            if counted[slot] != ours:
                 for other in range(1326):
                     halves = np.int32(halves + (values[other] > ours) + (values[other] >= ours))
                 # The square root keeps the strongest hands apart.
