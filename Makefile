@@ -11,7 +11,7 @@ install: .venv/.installed
 	touch $@
 
 run: install
-	$(BIN)/sparring train leduc --rounds 2
+	$(BIN)/sparring train leduc --rounds 2 --set self_play.ticks_per_round=500
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
