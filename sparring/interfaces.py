@@ -76,6 +76,9 @@ class Game(ABC):
     checks: Sequence[Check] = ()
     # The scripted baseline from which ratings count, if there is one.
     reference_baseline: str | None = None
+    # The pairs in one call of `duel`, and the games that `compare` plays unless it is told.
+    pairs_per_chunk: int = 4096
+    compare_games: int = 20_000
 
     def __init__(self, name: str, settings: Any) -> None:
         self.name = name
@@ -96,6 +99,21 @@ class Game(ABC):
     def duel(self, first: Policy, second: Policy, pairs: int, seed: int) -> Array:
         """The mean result [pairs] of `first` over two games that differ only in the seats."""
         raise InputError(f"{self.name} cannot be played head to head.")
+
+    def contest(
+        self, first: Policy, second: Policy, seats: tuple[int, ...], count: int, seed: int
+    ) -> Array:
+        """Whole games [count, seats], with `first` in each of the seats. Their fields are its
+        `result`, of 1, 0 or -1, and the `moves`, padded with -1."""
+        raise InputError(f"{self.name} has no games to win, draw or lose.")
+
+    def render(self, moves: list[int]) -> str:
+        """One game of a contest, for a person to read."""
+        return " ".join(map(str, moves))
+
+    def is_greedy(self, policy: Policy) -> bool:
+        """Whether the policy plays its likeliest action, rather than one that it draws."""
+        return False
 
     def ask(self, policy: Policy, position: str) -> dict[str, float]:
         """The probability of each legal action in a position written as text."""
@@ -191,6 +209,10 @@ class Algorithm(ABC):
     def actor(self) -> Actor:
         raise InputError("This learner only learns from stored records: set self_play.dataset.")
 
+    def actor_on(self, device: str) -> Actor:
+        """For an algorithm whose play gains from a GPU."""
+        return self.actor()
+
     @abstractmethod
     def learner(self, seed: int, device: str) -> Learner: ...
 
@@ -207,7 +229,9 @@ class Judge(ABC):
     exact: ClassVar[bool] = False
     games_per_sample: ClassVar[int] = 1
     # Samples in one call. It is fixed so that results do not depend on the number of actors.
-    chunk: ClassVar[int] = 1024
+    chunk: int = 1024
+    # For scores that are not in the game's unit, nor bounded by its stake.
+    own_unit: ClassVar[str] = ""
     # Shown beside the score.
     caveat: ClassVar[str] = ""
 

@@ -11,13 +11,24 @@ GAMES = {
     "kuhn": "sparring.games.poker.variants:Kuhn",
     "leduc": "sparring.games.poker.variants:Leduc",
     "holdem": "sparring.games.poker.variants:Holdem",
+    "tictactoe": "sparring.games.boards.game:TicTacToe",
+    "connect4": "sparring.games.boards.game:ConnectFour",
+    "gomoku": "sparring.games.boards.game:Gomoku",
+    "cartpole": "sparring.games.cartpole:CartPole",
 }
-LEARNERS = {"nfsp": "sparring.learners.nfsp.algorithm:Nfsp"}
+LEARNERS = {
+    "nfsp": "sparring.learners.nfsp.algorithm:Nfsp",
+    "muzero": "sparring.learners.muzero.algorithm:MuZero",
+}
 JUDGES = {
     "exploitability": "sparring.judges.exploitability:Exploitability",
     "lbr": "sparring.judges.lbr:Lbr",
     "lbr-preflop": "sparring.judges.lbr:LbrFromTheStart",
     "match": "sparring.judges.match:Match",
+    "champion": "sparring.judges.match:AgainstChampion",
+    "solved": "sparring.judges.solved:SolvedPlay",
+    "lost-lines": "sparring.judges.lost_lines:LostLines",
+    "return": "sparring.judges.episode_return:EpisodeReturn",
 }
 
 

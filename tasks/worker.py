@@ -76,7 +76,7 @@ class PlayWorker(Worker):
     def prepare(self) -> Actor:
         # Not in the constructor, where Ray would bury an error's message.
         if self._actor is None:
-            self._actor = self._recipe.make_algorithm().actor()
+            self._actor = self._recipe.make_algorithm().actor_on(self._device)
             steady_torch()
         return self._actor
 

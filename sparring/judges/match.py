@@ -1,7 +1,9 @@
-"""Head to head against a scripted baseline."""
+"""Head to head against a scripted baseline, or against the champion."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from sparring.errors import InputError
 from sparring.interfaces import Array, Game, Judge, Policy
 from sparring.settings import setting
 
@@ -14,11 +16,27 @@ class MatchSettings:
 class Match(Judge):
     Settings = MatchSettings
     games_per_sample = 2
-    chunk = 4096
 
     def __init__(self, game: Game, settings: MatchSettings) -> None:
         super().__init__(game, settings)
+        self.chunk = game.pairs_per_chunk
         self._opponent = game.baseline(settings.opponent)
 
     def sample(self, policy: Policy, count: int, seed: int) -> Array:
         return self.game.duel(policy, self._opponent, count, seed)
+
+
+class AgainstChampion(Judge):
+    """Goes on telling versions apart after all of them beat the baselines. It sits only with the
+    gate, where its games are played as a `Duel`."""
+
+    games_per_sample = 2
+
+    def __init__(self, game: Game, settings: Any) -> None:
+        super().__init__(game, settings)
+        if type(game).duel is Game.duel:
+            raise InputError(f"{game.name} cannot be played head to head.")
+        self.chunk = game.pairs_per_chunk
+
+    def sample(self, policy: Policy, count: int, seed: int) -> Array:
+        raise InputError("The judge champion sits only in the gate. Use compare instead.")

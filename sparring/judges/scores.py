@@ -25,7 +25,7 @@ class Score:
 
 
 def score_of(judge: Judge, samples: Array) -> Score:
-    mean, unit, stake = float(samples.mean()), judge.game.unit, judge.game.stake
+    mean, unit, stake = float(samples.mean()), judge.own_unit or judge.game.unit, stake_of(judge)
     if judge.exact:
         return Score(mean, mean, mean, unit, 0)
     games = len(samples) * judge.games_per_sample
@@ -33,6 +33,10 @@ def score_of(judge: Judge, samples: Array) -> Score:
         return Score(mean, None if stake is None else -stake, stake, unit, games)
     margin = t_quantile(len(samples) - 1, 0.025) * standard_error(samples)
     return Score(mean, mean - margin, mean + margin, unit, games)
+
+
+def stake_of(judge: Judge) -> float | None:
+    return None if judge.own_unit else judge.game.stake
 
 
 def standard_error(samples: Array) -> float:

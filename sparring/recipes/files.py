@@ -1,6 +1,5 @@
 """Recipes from TOML files, with what they extend and what the command line overrides."""
 
-import codecs
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from sparring.errors import InputError
 from sparring.recipes.recipe import Recipe
 from sparring.settings import suggest
+from sparring.text import decode
 
 MAX_BYTES = 1 << 20
 MAX_CHAIN = 16
@@ -52,18 +52,9 @@ def _read_file(path: Path, source: str) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is larger than 1 MB, the limit for a recipe.")
     try:
-        return tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(decode(data).replace("\r\n", "\n").replace("\r", "\n"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
 
 
 def _read_override(text: str) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Games of k in a row: tic-tac-toe, Connect Four and Gomoku."""

@@ -1,0 +1,96 @@
+"""Reads solved positions: JSON lines with `moves` and `move_scores`."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.boards.baselines import Solved
+from sparring.games.boards.notation import Notation
+from sparring.games.stepwise.episodes import Episodes
+from sparring.text import decode
+
+MAX_BYTES, MAX_POSITIONS = 32 << 20, 100_000
+
+
+def read_solved(notation: Notation, file: str) -> Solved:
+    entries = _entries(file)
+    rules, places = notation.rules, list(entries)
+    moves = np.full((len(entries), rules.longest + 1), -1)
+    outcomes = np.empty((len(entries), rules.actions))
+    for row, (place, entry) in enumerate(entries.items()):
+        try:
+            played, outcomes[row] = _read_entry(notation, entry)
+        except InputError as error:
+            raise InputError(f"{file}, {place}: {error}") from None
+        moves[row, : len(played)] = played[: moves.shape[1]]
+
+    def refuse_any(rows: Any, cause: str) -> None:
+        if len(rows):
+            raise InputError(f"{file}, {places[rows[0]]}: {cause}")
+
+    episodes = Episodes(rules, np.repeat(rules.blank()[None], len(moves), axis=0))
+    for number, column in enumerate(moves.T, 1):
+        rows = np.flatnonzero(column >= 0)
+        legal = rules.legal(episodes.now(rows))[np.arange(len(rows)), column[rows]]
+        refuse_any(rows[~legal], f"move {number} is illegal.")
+        episodes.play(rows, column[rows])
+        refuse_any(np.flatnonzero(episodes.ended), f"the game is over at move {number}.")
+    misplaced = np.isnan(outcomes) == rules.legal(episodes.now(episodes.live()))
+    cause = "move_scores must be null for the illegal moves, and for those alone."
+    refuse_any(np.flatnonzero(misplaced.any(axis=1)), cause)
+    if not (np.nanmin(outcomes, axis=1) < np.nanmax(outcomes, axis=1)).any():
+        raise InputError(f"{file} has no position in which the choice of move decides the outcome.")
+    return Solved(episodes, outcomes)
+
+
+def _entries(file: str) -> dict[str, Any]:
+    """Each JSON value, by where it begins. Values may span lines, or stand in one array."""
+    try:
+        with Path(file).expanduser().open("rb") as opened:
+            data = opened.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{file} is larger than 32 MB, the limit for solved positions.")
+        text = re.sub("\r\n?", "\n", decode(data))
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+    except (UnicodeError, ValueError, RuntimeError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{file} cannot be read as text.") from None
+    entries: dict[str, Any] = {}
+    decoder, visible, end, counted, line = json.JSONDecoder(), re.compile(r"\S"), 0, 0, 1
+    while found := visible.search(text, end):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        try:
+            value, end = decoder.raw_decode(text, found.start())
+        except (ValueError, RecursionError):
+            raise InputError(f"{file}, line {line}: this is not JSON.") from None
+        place = f"line {line}" + f", entry {len(entries) + 1}" * (f"line {line}" in entries)
+        if isinstance(value, list):
+            entries |= {f"{place}, entry {n}": each for n, each in enumerate(value, 1)}
+        else:
+            entries[place] = value
+        if len(entries) > MAX_POSITIONS:
+            raise InputError(f"{file} has more than {MAX_POSITIONS:,} positions, the limit.")
+    if not entries:
+        raise InputError(f"{file} has no positions.")
+    return entries
+
+
+def _read_entry(notation: Notation, entry: Any) -> tuple[list[int], list[float]]:
+    if not isinstance(entry, dict) or not {"moves", "move_scores"} <= entry.keys():
+        raise InputError('a position needs "moves" and "move_scores".')
+    moves, scores, actions = entry["moves"], entry["move_scores"], notation.rules.actions
+    if not isinstance(scores, list) or len(scores) != actions or not all(map(_is_score, scores)):
+        raise InputError(f"move_scores must be {actions} numbers, with null for an illegal move.")
+    signs = [math.nan if score is None else (score > 0) - (score < 0) for score in scores]
+    return notation.read(str(moves) if type(moves) is int else moves), signs
+
+
+def _is_score(score: Any) -> bool:
+    return score is None or (type(score) in (int, float) and abs(score) < math.inf)

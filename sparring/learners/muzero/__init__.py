@@ -1,0 +1,1 @@
+"""MuZero, and AlphaZero as its case with the true rules."""

@@ -1,0 +1,101 @@
+"""The learner: takes games in, refreshes old ones, and trains in proportion to what was played."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from sparring.games.stepwise.rules import Rules
+from sparring.interfaces import Array, Arrays, Batch, Learner
+from sparring.learners import state
+from sparring.learners.muzero.losses import unrolled_losses
+from sparring.learners.muzero.nets import make_net
+from sparring.learners.muzero.optimiser import Optimiser
+from sparring.learners.muzero.planner import Planner
+from sparring.learners.muzero.replay import Replay
+from sparring.learners.muzero.settings import MuZeroSettings
+from sparring.learners.muzero.targets import unroll
+
+
+class MuZeroLearner(Learner):
+    def __init__(self, rules: Rules, settings: MuZeroSettings, seed: int, device: str) -> None:
+        self._rules, self._settings, self._device = rules, settings, device
+        # The second is a running mean of the first. It plays, and is served.
+        self._net, self._averaged = (make_net(rules, settings, seed, device) for _ in range(2))
+        self._optimiser = Optimiser(self._net, settings.fit)
+        self._planner = Planner(self._averaged, settings)
+        self._replay = Replay(rules, settings.replay, settings.net.history)
+        self._modules = {"net": self._net, "averaged": self._averaged, "optimiser": self._optimiser}
+        # Positions that the ratio calls for, but that did not fill a batch.
+        self._owed = 0.0
+        self._rows = self._ticks = 0
+
+    def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
+        settings, rng, played = self._settings, np.random.default_rng(seed), 0
+        for batch in batches:
+            self._replay.add(batch.records)
+            played += int(batch.records["steps"].to_numpy().sum())
+        self._reanalyse(round(settings.reanalyse.ratio * played), rng)
+        updates, self._owed = divmod(self._owed + settings.replay.ratio * played, settings.fit.batch)
+        shape = int(updates), settings.fit.batch
+        self._rows, self._ticks = self._rows + shape[0] * shape[1], self._ticks + 1
+        totals: dict[str, float] = defaultdict(float)
+        if updates:
+            drawn = (each.reshape(shape) for each in self._replay.draw(shape[0] * shape[1], rng))
+            for numbers, weights in zip(*drawn, strict=True):
+                for name, loss in self._train(numbers, weights, rng).items():
+                    totals[name] += loss / updates
+        return dict(totals)
+
+    def weights(self) -> Arrays:
+        return state.module_arrays(self._averaged)
+
+    def export(self) -> Arrays:
+        return self.weights()
+
+    def adopt(self, exported: Arrays, tick: int) -> None:
+        for net in (self._net, self._averaged):
+            state.load_module(net, exported)
+
+    def save(self) -> Arrays:
+        saved = state.nest("replay", self._replay.save()) | {"owed": np.array([self._owed])}
+        for name, module in self._modules.items():
+            saved |= state.nest(name, state.module_arrays(module))
+        return saved
+
+    def restore(self, saved: Arrays, /) -> None:
+        for name, module in self._modules.items():
+            state.load_module(module, state.unnest(name, saved))
+        self._replay.restore(state.unnest("replay", saved))
+        self._owed = float(saved["owed"][0])
+
+    def rows_per_tick(self) -> int | None:
+        return self._rows // self._ticks if self._ticks else None
+
+    def _train(self, numbers: Array, weights: Array, rng: np.random.Generator) -> dict[str, float]:
+        rules, settings = self._rules, self._settings
+        views = len(rules.cell_maps) if settings.replay.symmetries else 1
+        symmetries = rng.integers(views, size=len(numbers))
+        batch = unroll(self._replay, rules, settings, numbers, symmetries)
+        losses, errors = unrolled_losses(self._net, batch, weights, settings.fit, self._device)
+        stacked = torch.stack(list(losses.values()))
+        self._optimiser.descend(stacked.sum())
+        self._replay.note_errors(numbers, errors)
+        step = 1 / max(1.0, settings.fit.averaging * int(self._optimiser.updates))
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self._averaged.parameters()), list(self._net.parameters()), step)
+        return dict(zip(losses, stacked.tolist(), strict=True))
+
+    def _reanalyse(self, count: int, rng: np.random.Generator) -> None:
+        if not count:
+            return
+        replay, search = self._replay, self._settings.search
+        by_search, numbers = self._settings.reanalyse.policies, replay.draw_evenly(count, rng)
+        if not by_search:
+            search = dataclasses.replace(search, simulations=0)
+        found = self._planner.plan(replay.frames(numbers), search, rng)
+        replay.rows["value"][replay.places(numbers)] = found.values
+        if by_search:
+            replay.rows["policy"][replay.places(numbers)] = found.policies

@@ -1,0 +1,195 @@
+"""The representation, dynamics and prediction nets, as an MLP or a ResNet."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.games.stepwise.episodes import Frames
+from sparring.games.stepwise.rules import Rules
+from sparring.interfaces import Array
+from sparring.learners.muzero.settings import MuZeroSettings
+from sparring.learners.muzero.support import bin_centres, expectation, value_bound
+from sparring.search.search import Prediction
+
+_ENDED_OR_NOT = np.array([0, 1], np.float32)
+_POOLED_UNITS = 64
+
+
+class Net(nn.Module):
+    """A hidden state is flat: [n, state_size]. Outputs are the logits of the policy, the value,
+    the reward and whether the game goes on, side by side."""
+
+    state_size: int
+
+    def __init__(self, rules: Rules, settings: MuZeroSettings) -> None:
+        super().__init__()
+        self.rules, self.history = rules, settings.net.history
+        bound = value_bound(rules, settings.targets.discount)
+        self.value_bins = bin_centres(bound, settings.net.bins)
+        self.reward_bins = bin_centres(rules.reward_bound, settings.net.bins)
+        self.output_sizes = [rules.actions, settings.net.bins, settings.net.bins, 2]
+        planes, marks = rules.observation_shape[2], rules.action_planes.shape[3]
+        self.input_planes = planes + self.history * (planes + marks)
+
+    def represent(self, observations: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def imagine(self, hidden: Tensor, actions: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def predict(self, hidden: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def picture(self, hidden: Tensor) -> Tensor:
+        """The observation [n, its size] that the state stands for, in the model's opinion."""
+        raise NotImplementedError
+
+    def stack(self, frames: Frames) -> Array:
+        """Observations [n, rows, columns, planes], each earlier one with the move made from it."""
+        parts = [self.rules.observe(frames.states[:, 0])]
+        for age, actions in enumerate(frames.actions.T, 1):
+            happened = (actions >= 0)[:, None, None, None]
+            parts.append(self.rules.observe(frames.states[:, age]) * happened)
+            parts.append(self.rules.action_planes[actions] * happened)
+        return np.concatenate(parts, axis=3) if self.history else parts[0]
+
+    def read(self, outputs: Tensor) -> Prediction:
+        found, (actions, bins, *_) = outputs.cpu().numpy(), self.output_sizes
+        return Prediction(
+            np.ascontiguousarray(found[:, :actions]),
+            self.values(found),
+            expectation(found, actions + bins, self.reward_bins),
+            expectation(found, actions + 2 * bins, _ENDED_OR_NOT),
+        )
+
+    def values(self, outputs: Array) -> Array:
+        return expectation(outputs, self.rules.actions, self.value_bins)
+
+
+class _Tower(nn.Module):
+    """Residual blocks of dense layers on [n, width], or of convolutions on [n, width, y, x]."""
+
+    def __init__(self, width: int, blocks: int, kernel: tuple[int, ...] = ()) -> None:
+        super().__init__()
+        weights = torch.randn(2 * blocks, width, *kernel, width) / math.sqrt(
+            width * math.prod(kernel)
+        )
+        weights[1::2] *= 0.3
+        self.inner = nn.ParameterList(nn.Parameter(each.clone()) for each in weights)
+        self.biases = nn.ParameterList(nn.Parameter(torch.zeros(width)) for _ in weights)
+        # Looking parameters up by name would cost as much as a small batch's arithmetic.
+        layers = list(zip(self.inner, self.biases, strict=True))
+        self._blocks = list(zip(layers[::2], layers[1::2], strict=True))
+        self._layer = _convolve if kernel else functional.linear
+
+    def forward(self, state: Tensor) -> Tensor:
+        for first, second in self._blocks:
+            state = self._layer(self._layer(state, *first).relu_(), *second).add_(state)
+        return state
+
+
+def _convolve(state: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return functional.conv2d(state, weight.permute(0, 3, 1, 2), bias, padding=1)
+
+
+def _normalised(state: Tensor) -> Tensor:
+    return functional.layer_norm(state, state.shape[1:])
+
+
+class Mlp(Net):
+    def __init__(self, rules: Rules, settings: MuZeroSettings) -> None:
+        super().__init__(rules, settings)
+        net, (rows, columns, planes) = settings.net, rules.observation_shape
+        self.state_size = width = net.width
+        self.stem = nn.Linear(rows * columns * self.input_planes, width)
+        self.representation = _Tower(width, net.representation_blocks)
+        self.prediction = _Tower(width, net.prediction_blocks)
+        self.heads = _small(nn.Linear(width, sum(self.output_sizes)))
+        if settings.model == "learned":
+            self.moves = nn.Parameter(torch.randn(rules.actions, width) * 0.5)
+            self.dynamics = _Tower(width, net.dynamics_blocks)
+            self.decoder = _small(nn.Linear(width, rows * columns * planes))
+
+    def represent(self, observations: Tensor) -> Tensor:
+        return _normalised(self.representation.forward(self.stem(observations.flatten(1))))
+
+    def imagine(self, hidden: Tensor, actions: Tensor) -> Tensor:
+        return _normalised(self.dynamics.forward(self.moves.index_select(0, actions).add_(hidden)))
+
+    def predict(self, hidden: Tensor) -> Tensor:
+        return self.heads.forward(self.prediction.forward(hidden))
+
+    def picture(self, hidden: Tensor) -> Tensor:
+        return self.decoder(hidden)
+
+
+class ResNet(Net):
+    """States lie in memory by row, column and channel, the order that convolves fastest."""
+
+    marks: Tensor
+
+    def __init__(self, rules: Rules, settings: MuZeroSettings) -> None:
+        super().__init__(rules, settings)
+        net, (rows, columns, planes) = settings.net, rules.observation_shape
+        width, self._shape = net.width, (rows, columns, net.width)
+        self.state_size = math.prod(self._shape)
+        marks = torch.tensor(rules.action_planes).sum(dim=3).flatten(1)
+        self.register_buffer("marks", marks, persistent=False)
+        self.stem = nn.Conv2d(self.input_planes, width, 3, padding=1)
+        self.representation = _Tower(width, net.representation_blocks, (3, 3))
+        self.prediction = _Tower(width, net.prediction_blocks, (3, 3))
+        self.policy = _small(nn.Linear(width, 1))
+        self.pooled = nn.Linear(2 * width, _POOLED_UNITS)
+        self.heads = _small(nn.Linear(_POOLED_UNITS, sum(self.output_sizes)))
+        if settings.model == "learned":
+            self.move = nn.Parameter(torch.randn(width) * 2)
+            self.dynamics = _Tower(width, net.dynamics_blocks, (3, 3))
+            self.decoder = _small(nn.Linear(width, planes))
+
+    def represent(self, observations: Tensor) -> Tensor:
+        return self._flat(self.representation(self.stem(observations.permute(0, 3, 1, 2))))
+
+    def imagine(self, hidden: Tensor, actions: Tensor) -> Tensor:
+        marked = torch.addcmul(self._cells(hidden), self.marks[actions, :, None], self.move)
+        return self._flat(self.dynamics(self._board(marked)))
+
+    def predict(self, hidden: Tensor) -> Tensor:
+        board = self.prediction(self._board(hidden))
+        cells = board.permute(0, 2, 3, 1).flatten(1, 2)
+        pooled = torch.cat([cells.relu().mean(dim=1), _largest(board)], dim=1)
+        logits = self.policy(cells).flatten(1) @ self.marks.T
+        outputs = self.heads(self.pooled(pooled).relu_())
+        return outputs + functional.pad(logits, (0, sum(self.output_sizes[1:])))
+
+    def picture(self, hidden: Tensor) -> Tensor:
+        return self.decoder(self._cells(hidden)).flatten(1)
+
+    def _cells(self, hidden: Tensor) -> Tensor:
+        return hidden.view(len(hidden), -1, self._shape[2])
+
+    def _board(self, hidden: Tensor) -> Tensor:
+        return hidden.view(-1, *self._shape).permute(0, 3, 1, 2)
+
+    def _flat(self, board: Tensor) -> Tensor:
+        return _normalised(board.permute(0, 2, 3, 1).flatten(1))
+
+
+def _largest(board: Tensor) -> Tensor:
+    return functional.max_pool2d(board, board.shape[2:]).flatten(1)
+
+
+def _small(layer: nn.Linear) -> nn.Linear:
+    """So that a new net has almost no opinions."""
+    with torch.no_grad():
+        layer.weight.mul_(0.1)
+        layer.bias.zero_()
+    return layer
+
+
+def make_net(rules: Rules, settings: MuZeroSettings, seed: int, device: str) -> Net:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return (Mlp if settings.net.kind == "mlp" else ResNet)(rules, settings).to(device)

@@ -1,0 +1,127 @@
+"""The newest positions, game after game. Each game is followed by a row for its last state."""
+
+import numpy as np
+import pyarrow as pa
+
+from sparring.arrays import ragged_indices
+from sparring.errors import SparringError
+from sparring.games.stepwise import records
+from sparring.games.stepwise.episodes import Frames
+from sparring.games.stepwise.rules import Rules
+from sparring.interfaces import Array, Arrays
+from sparring.learners.muzero.settings import ReplaySettings
+
+# Keeps every position within reach, and every importance weight finite.
+_LEAST_ERROR = 1e-3
+_SMALLEST_WINDOW = 20_000
+
+
+class Replay:
+    """Rows are numbered from the first that was ever added, and row n is kept at n % capacity."""
+
+    def __init__(self, rules: Rules, settings: ReplaySettings, history: int) -> None:
+        self._rules, self._settings, self._history = rules, settings, history
+        blank = rules.blank()
+        layout = [
+            ("policy", "f4", rules.actions),
+            ("value", "f4"),  # by search, to the player to move; 0 where the game has ended
+            ("reward", "f4"),
+            ("move", "i2"),
+            ("left", "i2"),  # rows of this game that follow
+            ("age", "i2"),  # rows of this game that go before
+            ("explored", "?"),
+            ("ended", "?"),
+            ("state", blank.dtype, blank.shape),
+        ]
+        self.rows = np.zeros(settings.positions, np.dtype(layout, align=True))
+        # Below 0 for rows that are not to be trained on: last states, and openings.
+        self._errors = np.zeros(settings.positions, np.float32)
+        self.seen = self._oldest = 0
+
+    def add(self, games: pa.Table) -> None:
+        rules = self._rules
+        episodes, left_over = records.replay(rules, games)
+        if left_over.any() or not records.is_well_formed(rules, games).all():
+            raise SparringError("The learner was given records that cannot be replayed.")
+        steps, lengths = games["steps"].to_numpy().astype(np.int64), episodes.steps
+        # Of an opening, only what the stacked observations reach is kept.
+        before = np.minimum(lengths - steps, self._history)
+        sizes = before + steps + 1
+        game, time = np.arange(len(steps)).repeat(sizes), ragged_indices(lengths + 1 - sizes, sizes)
+        rows, lasts = np.zeros(len(time), self.rows.dtype), np.cumsum(sizes) - 1
+        moved = np.minimum(time, lengths[game] - 1)
+        rows["state"] = episodes.states[game, time]
+        rows["move"], rows["reward"] = episodes.moves[game, moved], episodes.rewards[game, moved]
+        rows["left"], rows["age"] = lengths[game] - time, ragged_indices(0 * sizes, sizes)
+        searched, thoughts = ragged_indices(lasts - steps, steps), records.read_thoughts(rules, games)
+        for name, column in zip(("policy", "value", "explored"), thoughts, strict=True):
+            rows[name][searched] = column
+        rows["value"][lasts], rows["ended"][lasts] = games["last_value"].to_numpy(), episodes.ended
+        errors = np.full(len(rows), -1, np.float32)
+        # A new position counts as one of the worst known, until it has been trained on.
+        errors[searched] = self._high_error()
+        self._append(rows, errors)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The numbers [count] of decisions, and importance weights whose mean is 1."""
+        settings, numbers = self._settings, self._window()
+        if not settings.priority:
+            return self.draw_evenly(count, rng), np.ones(count, np.float32)
+        errors = self._errors[self.places(np.arange(numbers.start, numbers.stop))]
+        odds = np.where(errors < 0, 0, np.maximum(errors, _LEAST_ERROR) ** settings.priority)
+        totals = np.cumsum(odds, dtype=np.float64)
+        drawn = np.searchsorted(totals, rng.random(count) * totals[-1], side="right")
+        weights = odds[drawn] ** -settings.correction
+        return numbers.start + drawn, (weights / weights.mean()).astype(np.float32)
+
+    def draw_evenly(self, count: int, rng: np.random.Generator) -> Array:
+        numbers, drawn = self._window(), np.zeros(0, np.int64)
+        while len(drawn) < count:
+            tried = rng.integers(numbers.start, numbers.stop, size=2 * (count - len(drawn)))
+            drawn = np.concatenate([drawn, tried[self._errors[self.places(tried)] >= 0]])
+        return drawn[:count]
+
+    def note_errors(self, numbers: Array, errors: Array) -> None:
+        self._errors[self.places(numbers)] = np.nan_to_num(np.abs(errors), posinf=0)
+
+    def places(self, numbers: Array) -> Array:
+        return numbers % len(self.rows)
+
+    def frames(self, numbers: Array) -> Frames:
+        ages, back = self.rows["age"][self.places(numbers), None], np.arange(self._history + 1)
+        places = self.places(numbers[:, None] - np.minimum(back, ages))
+        moves = np.where(back[1:] > ages, -1, self.rows["move"][places[:, 1:]])
+        return Frames(self.rows["state"][places], moves)
+
+    def save(self) -> Arrays:
+        held = self.places(np.arange(self._first_wanted(), self.seen))
+        rows = self.rows.view(np.uint8).reshape(len(self.rows), -1)[held]
+        return {"rows": rows, "errors": self._errors[held], "seen": np.array([self.seen])}
+
+    def restore(self, state: Arrays) -> None:
+        rows = np.ascontiguousarray(state["rows"]).view(self.rows.dtype).ravel()
+        self.seen = self._oldest = int(state["seen"][0]) - len(rows)
+        self._append(rows, state["errors"])
+
+    def _append(self, rows: Array, errors: Array) -> None:
+        capacity = len(self.rows)
+        places = self.places(self.seen + np.arange(len(rows)))[-capacity:]
+        self.rows[places], self._errors[places] = rows[-capacity:], errors[-capacity:]
+        self.seen += len(rows)
+        self._oldest = max(self._oldest, self.seen - capacity)
+
+    def _first_wanted(self) -> int:
+        wanted = max(int(self._settings.recent * self.seen), _SMALLEST_WINDOW)
+        return max(self._oldest, self.seen - wanted - self._history)
+
+    def _window(self) -> range:
+        """Without the first rows, if their past has been written over."""
+        first = self._first_wanted()
+        return range(first + self._history if first else 0, self.seen)
+
+    def _high_error(self) -> float:
+        numbers = self._window()
+        if not (self._settings.priority and numbers):
+            return 1.0
+        errors = self._errors[self.places(np.arange(numbers.start, numbers.stop, 7))]
+        return max(float(np.quantile(errors, 0.95)), _LEAST_ERROR)

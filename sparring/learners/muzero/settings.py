@@ -1,0 +1,94 @@
+"""MuZero's settings."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sparring.search.settings import SearchSettings
+from sparring.settings import setting
+
+
+@dataclass(frozen=True)
+class NetSettings:
+    kind: Literal["mlp", "resnet"] = setting("mlp", "mlp, or resnet for a board", fixed=True)
+    width: int = setting(128, "Units, or a ResNet's channels", low=4, high=2048, fixed=True)
+    representation_blocks: int = setting(2, "Of two layers each", low=0, high=40, fixed=True)
+    dynamics_blocks: int = setting(2, "Of two layers each", low=1, high=40, fixed=True)
+    prediction_blocks: int = setting(0, "Of two layers each", low=0, high=40, fixed=True)
+    bins: int = setting(21, "Categories of a value or a reward", low=2, high=1001, fixed=True)
+    history: int = setting(0, "Earlier observations and moves stacked", low=0, high=32, fixed=True)
+
+
+@dataclass(frozen=True)
+class Explore:
+    opening: int = setting(0, "A game begins with 0 to this many random moves", low=0, high=360)
+    random_moves: float = setting(0.05, "The share of later moves that are random", low=0, high=1)
+    dirichlet: float = setting(0.3, "The alpha of a pUCT root's noise", low=1e-3, high=100)
+    noise: float = setting(0.25, "The share of that noise in its prior", low=0, high=1)
+
+
+@dataclass(frozen=True)
+class Temperature:
+    start: float = setting(1.0, "Of the choice of move in self-play; 0 is greedy", low=0, high=10)
+    end: float = setting(1.0, "What it tends to", low=0, high=10)
+    half_life: int = setting(1000, "Ticks in which it goes half the way there", low=1)
+    moves: int = setting(0, "Later moves of a game are greedy; 0 is no limit", low=0)
+
+
+@dataclass(frozen=True)
+class Targets:
+    discount: float = setting(1.0, "For each step", low=0.01, high=1, fixed=True)
+    unroll: int = setting(4, "Steps for which the model is unrolled", low=1, high=64)
+    td_steps: int = setting(10, "Steps of real rewards before a search value", low=1, high=1000)
+    td_lambda: float = setting(1.0, "Below 1, shorter returns are mixed in", low=0, high=1)
+
+
+@dataclass(frozen=True)
+class ReplaySettings:
+    positions: int = setting(500_000, "The most that are held", low=2048, high=50_000_000)
+    recent: float = setting(1.0, "Only this share of all play so far is used", low=0.01, high=1)
+    ratio: float = setting(2.0, "Positions trained on for each one played", low=0.01, high=1000)
+    priority: float = setting(0.0, "The power of the value error; 0 is uniform", low=0, high=2)
+    correction: float = setting(1.0, "The power of the importance weights", low=0, high=1)
+    symmetries: bool = setting(True, "Boards are mirrored and turned at random")
+
+
+@dataclass(frozen=True)
+class Reanalyse:
+    ratio: float = setting(0.0, "Old positions refreshed for each one played", low=0, high=100)
+    policies: bool = setting(True, "By search. Otherwise only values are, by the net alone")
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    batch: int = setting(512, "Positions in an update", low=1, high=65_536)
+    optimizer: Literal["muon", "adam"] = setting("muon", "muon, for inner layers, or adam")
+    rate: float = setting(0.003, "The learning rate at first", low=0, high=1)
+    rate_decay: float = setting(0.0005, "It falls as 1 / sqrt(1 + this * updates)", low=0)
+    weight_decay: float = setting(0.05, "Times the learning rate", low=0, high=1)
+    averaging: float = setting(
+        0.03, "Play uses the mean weights of about this share of the updates", low=0, high=1
+    )
+    value_weight: float = setting(1.0, "Of the value's loss", low=0, high=100)
+    observation_weight: float = setting(
+        0.0, "Of a loss for the model's guess at the next observation", low=0, high=100
+    )
+
+
+@dataclass(frozen=True)
+class MuZeroSettings:
+    model: Literal["learned", "rules"] = setting(
+        "learned", "What search plans with: learned (MuZero) or rules (AlphaZero)", fixed=True
+    )
+    net: NetSettings = NetSettings()
+    search: SearchSettings = SearchSettings()
+    test_search: SearchSettings = SearchSettings(simulations=200, root="puct")
+    explore: Explore = Explore()
+    temperature: Temperature = Temperature()
+    targets: Targets = Targets()
+    replay: ReplaySettings = ReplaySettings()
+    reanalyse: Reanalyse = Reanalyse()
+    fit: FitSettings = FitSettings()
+
+    @property
+    def unroll(self) -> int:
+        return self.targets.unroll if self.model == "learned" else 0

@@ -1,0 +1,93 @@
+"""What the net should have said at a position, and at the steps that followed it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.compiled import compiled
+from sparring.games.stepwise.episodes import Frames
+from sparring.games.stepwise.rules import Rules
+from sparring.interfaces import Array
+from sparring.learners.muzero.replay import Replay
+from sparring.learners.muzero.settings import MuZeroSettings
+
+
+class Unrolled(NamedTuple):
+    """Steps come first: [1 + unroll, n, ...], or [unroll, n, ...] for what a move brought.
+    Past the end of its game, a sample repeats its last state, and is not `reached`."""
+
+    frames: Frames
+    states: Array
+    reached: Array
+    ended: Array
+    policies: Array  # all 0 in a last state
+    values: Array
+    moves: Array
+    rewards: Array
+
+
+def unroll(
+    replay: Replay, rules: Rules, settings: MuZeroSettings, numbers: Array, symmetries: Array
+) -> Unrolled:
+    """Each sample [n] is seen through one of the game's symmetries [n]."""
+    targets, steps = settings.targets, np.arange(settings.unroll + 1)[:, None]
+    left = replay.rows["left"][replay.places(numbers)]
+    places = replay.places(numbers + np.minimum(steps, left))
+    rows = replay.rows.take(places)
+    values = returns(
+        *(replay.rows[name] for name in ("reward", "value", "explored", "left")),
+        places.ravel(),
+        targets.discount * (-1 if rules.players == 2 else 1),
+        targets.td_steps,
+        targets.td_lambda,
+    )
+    frames, shown_as = replay.frames(numbers), np.argsort(rules.action_maps, axis=1)
+    past = _permuted(frames.states.swapaxes(0, 1), rules.cell_maps, symmetries).swapaxes(0, 1)
+    past_moves = np.where(frames.actions < 0, -1, shown_as[symmetries[:, None], frames.actions])
+    return Unrolled(
+        Frames(past, past_moves),
+        _permuted(rows["state"], rules.cell_maps, symmetries),
+        steps <= left,
+        rows["ended"],
+        _permuted(rows["policy"], rules.action_maps, symmetries),
+        values.reshape(places.shape),
+        shown_as[symmetries, rows["move"][:-1]],
+        rows["reward"][:-1],
+    )
+
+
+@compiled
+def returns(
+    rewards: Array,
+    values: Array,
+    explored: Array,
+    left: Array,
+    places: Array,
+    discount: float,
+    td_steps: int,
+    td_lambda: float,
+) -> Array:
+    """The n-step return [places], to the player to move. `discount` is negative where players
+    alternate. What follows a random move says nothing of the policy, so a return stops there."""
+    found, capacity = np.empty(len(places), np.float32), len(rewards)
+    for index in range(len(places)):
+        first, steps = places[index], 0
+        while steps < min(td_steps, left[first]) and not explored[(first + steps) % capacity]:
+            steps += 1
+        total = np.float64(values[(first + steps) % capacity])
+        for step in range(steps - 1, -1, -1):
+            following = td_lambda * total + (1 - td_lambda) * values[(first + step + 1) % capacity]
+            total = rewards[(first + step) % capacity] + discount * following
+        found[index] = total
+    return found
+
+
+@compiled
+def _permuted(rows: Array, maps: Array, which: Array) -> Array:
+    """`rows` [steps, n, width], with each sample's columns in the order `maps[which[sample]]`."""
+    shown = np.empty(rows.shape, rows.dtype)
+    for step in range(rows.shape[0]):
+        for sample in range(rows.shape[1]):
+            for column in range(rows.shape[2]):
+                shown[step, sample, column] = rows[step, sample, maps[which[sample], column]]
+    return shown

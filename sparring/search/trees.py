@@ -1,0 +1,132 @@
+"""Search trees in flat arrays, one tree for each game, grown in step.
+
+`edges` is [trees, nodes, 4, actions] and `nodes` is [trees, nodes, 6], so that what one choice
+reads lies together. Node 0 is the root, and simulation s adds node s + 1. A value is always for
+the player who is to move in its node.
+"""
+
+import math
+
+import numpy as np
+
+from sparring.compiled import compiled
+from sparring.interfaces import Array
+
+PRIOR, VISITS, Q, CHILD = range(4)
+MEAN, COUNT, REWARD, CARRY, PARENT, ACTION = range(6)
+ILLEGAL = -1.0
+# In a Gumbel root, values weigh against logits as if the best move had this many more visits.
+VISIT_OFFSET = 50.0
+
+
+@compiled
+def plant(edges: Array, nodes: Array, logits: Array, values: Array, bounds: Array) -> None:
+    for tree in range(len(edges)):
+        _open_node(edges, nodes, tree, 0, logits, values[tree])
+        bounds[tree, 0] = bounds[tree, 1] = values[tree]
+
+
+@compiled
+def grow(
+    edges: Array,
+    nodes: Array,
+    bounds: Array,
+    leaves: Array,
+    node: int,
+    logits: Array,
+    values: Array,
+    rewards: Array,
+    goes_on: Array,
+    discount: float,
+) -> None:
+    """Adds `node` below each leaf's parent and action [2, trees], and backs its value up.
+
+    `discount` is negative where players alternate.
+    """
+    for tree in range(len(edges)):
+        parent, action = leaves[0, tree], leaves[1, tree]
+        reward, carry, value = rewards[tree], discount * goes_on[tree], np.float64(values[tree])
+        # A certain end is never linked, so that later simulations stop at it too.
+        if carry != 0:
+            _open_node(edges, nodes, tree, node, logits, values[tree])
+            nodes[tree, node, REWARD], nodes[tree, node, CARRY] = reward, carry
+            nodes[tree, node, PARENT], nodes[tree, node, ACTION] = parent, action
+            edges[tree, parent, CHILD, action] = node
+        while True:
+            value = reward + carry * value
+            edges[tree, parent, VISITS, action] += 1
+            q = edges[tree, parent, Q, action]
+            q += (value - q) / edges[tree, parent, VISITS, action]
+            edges[tree, parent, Q, action] = q
+            bounds[tree, 0], bounds[tree, 1] = min(bounds[tree, 0], q), max(bounds[tree, 1], q)
+            nodes[tree, parent, COUNT] += 1
+            mean = nodes[tree, parent, MEAN]
+            nodes[tree, parent, MEAN] = mean + (value - mean) / nodes[tree, parent, COUNT]
+            if parent == 0:
+                break
+            reward, carry = nodes[tree, parent, REWARD], nodes[tree, parent, CARRY]
+            parent, action = int(nodes[tree, parent, PARENT]), int(nodes[tree, parent, ACTION])
+
+
+@compiled
+def descend(
+    edges: Array,
+    nodes: Array,
+    bounds: Array,
+    least_span: float,
+    rescale: bool,
+    exploration: float,
+    root_scores: Array,
+    due: Array,
+    value_scale: float,
+    leaves: Array,
+) -> None:
+    """Writes the parent and action [2, trees] of each tree's next leaf.
+
+    With `root_scores` [trees, actions], the root takes its best move of those with `due` [trees]
+    visits. Without (no rows), and below the root, pUCT chooses.
+    """
+    actions = edges.shape[3]
+    for tree in range(len(edges)):
+        span = max(bounds[tree, 1] - bounds[tree, 0], least_span) if rescale else least_span
+        node = 0
+        while True:
+            best, highest, unvisited = 0, np.float32(-np.inf), nodes[tree, node, MEAN]
+            if node == 0 and len(root_scores):
+                weight = np.float32((VISIT_OFFSET + due[tree]) * value_scale / span)
+                for action in range(actions):
+                    score = root_scores[tree, action] + weight * edges[tree, 0, Q, action]
+                    if edges[tree, 0, VISITS, action] == due[tree] and score > highest:
+                        best, highest = action, score
+            else:
+                weight = np.float32(exploration * span * math.sqrt(nodes[tree, node, COUNT]))
+                for action in range(actions):
+                    prior = edges[tree, node, PRIOR, action]
+                    visits = edges[tree, node, VISITS, action]
+                    q = edges[tree, node, Q, action] if visits else unvisited
+                    score = q + weight * prior / (np.float32(1) + visits)
+                    if prior >= 0 and score > highest:
+                        best, highest = action, score
+            child = int(edges[tree, node, CHILD, best])
+            if child == 0:
+                leaves[0, tree], leaves[1, tree] = node, best
+                break
+            node = child
+
+
+@compiled
+def _open_node(
+    edges: Array, nodes: Array, tree: int, node: int, logits: Array, value: float
+) -> None:
+    actions, highest, total = edges.shape[3], np.float32(-np.inf), np.float32(0)
+    for action in range(actions):
+        highest = max(highest, logits[tree, action])
+    for action in range(actions):
+        edges[tree, node, PRIOR, action] = np.exp(logits[tree, action] - highest)
+        total += edges[tree, node, PRIOR, action]
+    for action in range(actions):
+        prior = edges[tree, node, PRIOR, action] / total
+        edges[tree, node, PRIOR, action] = prior if logits[tree, action] > -np.inf else ILLEGAL
+        edges[tree, node, VISITS, action] = edges[tree, node, Q, action] = 0
+        edges[tree, node, CHILD, action] = 0
+    nodes[tree, node, MEAN], nodes[tree, node, COUNT] = value, 1
