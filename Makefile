@@ -25,6 +25,8 @@ lint: install
 	cd .typing && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache -p sparring
 
 bench: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/self_play.py
 	$(BIN)/python benchmarks/gate.py

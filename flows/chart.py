@@ -4,7 +4,7 @@ import base64
 import io
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,19 @@ class Curve(NamedTuple):
     production: int | None  # its steps
 
 
-def chart(curves: Sequence[Curve], first_step: int) -> str:
-    """A data URL. What came after `first_step` is this run's."""
+def new_figure(width: float, height: float) -> Any:
+    """Matplotlib is imported only here, with its cache kept in the home."""
     os.environ.setdefault("MPLCONFIGDIR", str(home_folder("matplotlib")))
     from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def chart(curves: Sequence[Curve], first_step: int) -> str:
+    """A data URL. What came after `first_step` is this run's."""
+    figure = new_figure(7, 2.4 * len(curves))
     from matplotlib.ticker import EngFormatter
 
-    figure = Figure(figsize=(7, 2.4 * len(curves)), layout="constrained")
     for curve, axes in zip(curves, figure.subplots(len(curves), squeeze=False)[:, 0], strict=True):
         steps, scores = np.array(_last_branch(curve.points)).T
         ours = steps > first_step

@@ -1,8 +1,9 @@
 """The compare flow: `sparring compare`, with its result as a report in Prefect."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from prefect import flow
+from pydantic import Field
 
 from sparring import markdown
 from sparring.flows import scoring
@@ -20,8 +21,11 @@ def compare(
     games: Games = None,
     actors: Actors = None,
     seed: FreshSeed = 0,
+    seat: Annotated[
+        int | None, Field(ge=0, le=1, description="The first agent's, in a board game; or both")
+    ] = None,
 ) -> dict[str, Any]:
     """Plays two agents head to head. Above 0 favours the first. It moves no stage."""
-    result = scoring.compare(first, second, games, actors, seed)
+    result = scoring.compare(first, second, games, actors, seed, seat)
     post("match", f"{first}-{second}", markdown.text(match_text(result)))
     return result

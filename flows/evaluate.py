@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sparring import markdown
 from sparring.flows import scoring
-from sparring.flows.parameters import Actors, AgentName, FreshSeed, Games
+from sparring.flows.parameters import Actors, AgentName, FreshSeed, Games, Settings
 from sparring.flows.report import post
 from sparring.flows.unattended import unattended
 from sparring.registry.evidence import score_text
@@ -21,9 +21,10 @@ def evaluate(
     games: Games = None,
     actors: Actors = None,
     seed: FreshSeed = 0,
+    settings: Settings = None,
 ) -> dict[str, Any]:
     """Scores an agent, with 95% intervals. It moves no stage."""
-    result = scoring.evaluate(agent, judges or (), games, actors, seed)
+    result = scoring.evaluate(agent, judges or (), games, actors, seed, settings or ())
     rows = [
         [name, score_text(score), f"{score['n']:,}" if score["n"] else "-", score["better"]]
         for name, score in result["scores"].items()

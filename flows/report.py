@@ -123,7 +123,7 @@ class Report:
             if judging.gate and curve and (points := training.lineage.curves.points(curve)):
                 judge = training.recipe.make_judge(part)
                 better = "higher" if judge.higher_is_better else "lower"
-                title = f"{name}, in {judge.game.unit} ({better} is better)"
+                title = f"{name}, in {judge.own_unit or judge.game.unit} ({better} is better)"
                 served = production.origin.steps if production else None
                 found.append(Curve(title, points, served))
         return found

@@ -3,27 +3,31 @@
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from sparring.arrays import distinct_rows
 from sparring.errors import InputError
 from sparring.infra import progress
 from sparring.infra.ray_cluster import local_cores
 from sparring.infra.switches import ray_address
-from sparring.interfaces import Array
+from sparring.interfaces import Array, Game
 from sparring.judges.gate import MIN_SAMPLES
+from sparring.judges.match import AgainstChampion
 from sparring.judges.sampling import Chunk, Duel, Hearing, Panel, Sampler, plan_chunks
 from sparring.judges.scores import score_of
 from sparring.plugins import JUDGES
+from sparring.recipes.files import adjusted
 from sparring.recipes.recipe import read_judge
 from sparring.registry.players import find_player
 from sparring.seeds import derive_seed
 from sparring.settings import suggest
 from sparring.tasks.placement import count_actors
 
-COMPARE_GAMES = 20_000
+# Each game of a contest is kept, to be told from the others.
+MAX_CONTEST_GAMES = 1_000_000
 # So little work is done before Ray would have started.
 _FEW_CHUNKS = 4
 
@@ -34,9 +38,12 @@ def evaluate(
     games: int | None = None,
     actors: int | None = None,
     seed: int = 0,
+    settings: Sequence[str] = (),
 ) -> dict[str, Any]:
     """By default with every judge of the agent's recipe, and the recipe's number of games."""
     player = find_player(agent)
+    if settings:
+        player = replace(player, recipe=adjusted(player.recipe, settings))
     recipe, known = player.recipe, [*player.recipe.judges, *JUDGES]
     sittings = {}
     for name in judges or recipe.judges:
@@ -44,8 +51,14 @@ def evaluate(
             raise InputError(f'There is no judge "{name}". {suggest(name, set(known))}')
         judging, part = recipe.judges.get(name) or read_judge(name, {})
         judge = recipe.make_judge(part)
+        if isinstance(judge, AgainstChampion):
+            if not judges:
+                continue
+            raise InputError(f"The judge {name} sits only in the gate. Use sparring compare.")
         chunks = plan_chunks(judge, games or judging.games, derive_seed(seed, "evaluate", name))
         sittings[name] = judge, Hearing(recipe, part, player), chunks
+    if not sittings:
+        raise InputError(f"The recipe of {player.label} has no judge that scores it alone.")
     scores = {}
     with _panel(actors, sum(len(chunks) for _, _, chunks in sittings.values())) as panel:
         started = time.monotonic()
@@ -60,9 +73,15 @@ def evaluate(
 
 
 def compare(
-    first: str, second: str, games: int | None = None, actors: int | None = None, seed: int = 0
+    first: str,
+    second: str,
+    games: int | None = None,
+    actors: int | None = None,
+    seed: int = 0,
+    seat: int | None = None,
+    render: int = 0,
 ) -> dict[str, Any]:
-    """Head to head, in pairs of games that differ only in the seats."""
+    """Head to head, in pairs of games that differ only in the seats, or from `first`'s `seat`."""
     ours, theirs = find_player(first), find_player(second)
     game, other = ours.recipe.make_game(), theirs.recipe.make_game()
     if not game.same_rules(other):
@@ -70,12 +89,20 @@ def compare(
             f"{each.label} plays {each.recipe.to_table()['game']}" for each in (ours, theirs)
         ]
         raise InputError(f"These agents play different games: {'; '.join(games_of)}.")
-    judge = Duel(game, None)
-    chunks = plan_chunks(judge, games or COMPARE_GAMES, derive_seed(seed, "compare"))
+    games = games or game.compare_games
+    seats = _contest_seats(game, games, seat, render)
+    judge, hearing = (
+        Duel(game, None, len(seats) or 2),
+        Hearing(ours.recipe, None, ours, theirs, seats),
+    )
+    chunks = plan_chunks(judge, games, derive_seed(seed, "compare"))
     with _panel(actors, len(chunks)) as panel:
+        panel.prepare(hearing)
         started, label = time.monotonic(), f"{ours.label} against {theirs.label}"
-        samples = panel.sample(Hearing(ours.recipe, None, ours, theirs), chunks, label)
+        samples = panel.sample(hearing, chunks, label)
         seconds = time.monotonic() - started
+    tally = _tally(game, samples, seats, render) if seats else {}
+    samples = samples["result"].mean(axis=1) if seats else samples
     score, verdict = score_of(judge, samples), "undecided"
     if len(samples) >= MIN_SAMPLES and score.low is not None and score.high is not None:
         verdict = "better" if score.low > 0 else "worse" if score.high < 0 else verdict
@@ -89,13 +116,44 @@ def compare(
         "unit": score.unit,
         "verdict": verdict,
         "seconds": seconds,
+        **tally,
     }
+
+
+def _contest_seats(game: Game, games: int, seat: int | None, render: int) -> tuple[int, ...]:
+    """Empty for a game that gives only the results of pairs."""
+    if type(game).contest is Game.contest:
+        if seat is not None or render:
+            raise InputError(f"A seat and rendering are for board games, and {game.name} is none.")
+        return ()
+    if games > MAX_CONTEST_GAMES:
+        raise InputError(f"A match of {game.name} has at most {MAX_CONTEST_GAMES:,} games.")
+    return (0, 1) if seat is None else (seat,)
+
+
+def _tally(game: Game, played: Array, seats: tuple[int, ...], render: int) -> dict[str, Any]:
+    results, moves = played["result"].ravel(), played.ravel()["moves"]
+    tally: dict[str, Any] = {
+        "wins": int((results > 0).sum()),
+        "draws": int((results == 0).sum()),
+        "losses": int((results < 0).sum()),
+        "distinct_games": len(distinct_rows(moves)[0]),
+    }
+    if render:
+        tally["rendered"] = [
+            {"seat": seats[index % len(seats)], "text": game.render(line[line >= 0].tolist())}
+            for index, line in enumerate(moves[:render])
+        ]
+    return tally
 
 
 class InProcess:
     def __init__(self) -> None:
         # So little work would not repay the time that a GPU takes to start.
         self._sampler = Sampler("cpu")
+
+    def prepare(self, hearing: Hearing) -> None:
+        self._sampler.prepare(hearing)
 
     def sample(self, hearing: Hearing, chunks: Sequence[Chunk], label: str) -> Array:
         samples: list[Array] = []

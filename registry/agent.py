@@ -47,7 +47,7 @@ class Agent:
         return game.ask(policy, position)
 
     def act(self, position: str) -> str:
-        """An action drawn from `policy`."""
+        """An action drawn from `policy`, or from an agent that searches, its best."""
         return self._draw(self.policy(position))
 
     def refresh(self) -> bool:
@@ -72,6 +72,9 @@ class Agent:
         return f"<Agent {self._serving[0].label}>"
 
     def _draw(self, policy: dict[str, float]) -> str:
+        _, game, player = self._serving
+        if game.is_greedy(player):
+            return max(policy, key=policy.__getitem__)
         return list(policy)[self._rng.choice(len(policy), p=list(policy.values()))]
 
     def _look_up(self, stage: Registered) -> Version:

@@ -39,4 +39,8 @@ def grounds(evidence: dict[str, Any]) -> str:
 def match_text(match: dict[str, Any]) -> str:
     score = score_text(match | {"value": match["mean"], "n": match["games"]})
     pair = f"{match['a']} against {match['b']}"
-    return f"{pair}: {match['verdict']}. {score} over {match['games']:,} games."
+    text = f"{pair}: {match['verdict']}. {score} over {match['games']:,} games."
+    if "wins" not in match:
+        return text
+    tally = "Won {wins:,}, drew {draws:,}, lost {losses:,}; {distinct_games:,} distinct games."
+    return f"{text} {tally.format(**match)}"

@@ -125,4 +125,8 @@ def cross_table_section(found: CrossTable, table: Table) -> str:
 
 
 def _unit_note(scores: dict[str, Any]) -> str:
-    return f"In {markdown.text(next(iter(scores.values()))['unit'])}, with 95% intervals."
+    units = {name: markdown.text(score["unit"]) for name, score in scores.items()}
+    if len(set(units.values())) == 1:
+        return f"In {next(iter(units.values()))}, with 95% intervals."
+    each = "; ".join(f"{markdown.text(name)} in {unit}" for name, unit in units.items())
+    return f"With 95% intervals: {each}."

@@ -10,7 +10,7 @@ from sparring.errors import InputError
 from sparring.exports import exported_version
 from sparring.player import Player
 from sparring.plugins import GAMES
-from sparring.recipes.files import load_recipe
+from sparring.recipes.files import recipe_of_game
 from sparring.registry.connection import may_hold, registry_exists
 from sparring.registry.models import Registry, no_such_model
 from sparring.registry.names import PRODUCTION, STAGING, is_name
@@ -74,6 +74,6 @@ def _is_registered(model: str) -> bool:
 def _baseline(game: str, baseline: str) -> Player:
     if game not in GAMES:
         raise InputError(f'There is no game "{game}". {suggest(game, GAMES)}')
-    recipe = load_recipe(game)
+    recipe = recipe_of_game(game)
     recipe.make_game().baseline(baseline)
     return Player(f"{game}:{baseline}", recipe, baseline=baseline)

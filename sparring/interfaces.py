@@ -227,11 +227,13 @@ class Judge(ABC):
     higher_is_better: ClassVar[bool] = True
     # An exact judge gives one sample, with no error.
     exact: ClassVar[bool] = False
-    games_per_sample: ClassVar[int] = 1
+    games_per_sample: int = 1
     # Samples in one call. It is fixed so that results do not depend on the number of actors.
     chunk: int = 1024
     # For scores that are not in the game's unit, nor bounded by its stake.
     own_unit: ClassVar[str] = ""
+    # Whether it decides promotion where its table in a recipe does not say.
+    gates_by_default: ClassVar[bool] = True
     # Shown beside the score.
     caveat: ClassVar[str] = ""
 

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections import defaultdict
 
 import numpy as np
 from prefect import task
@@ -11,7 +12,7 @@ from sparring.errors import SparringError
 from sparring.infra import progress
 from sparring.interfaces import Array, Game
 from sparring.judges.ratings import CrossTable, cross_table
-from sparring.judges.sampling import Chunk, Duel, Hearing
+from sparring.judges.sampling import Chunk, Hearing
 from sparring.player import Player
 from sparring.registry.players import fetch_player
 from sparring.registry.retention import is_anchor
@@ -19,30 +20,54 @@ from sparring.seeds import derive_seed
 from sparring.tasks.training import Training
 
 MOST_VERSIONS, MOST_PASSES = 5, 25
+# Players join the table for this long, however short the run was.
+_LEAST_SECONDS = 5
+_CHUNKS_A_PASS = 2
 
 
 @task(task_run_name="cross_table", cache_policy=NO_CACHE, persist_result=False)
 def play_cross_table(training: Training, deadline: float) -> CrossTable | None:
-    """Passes after the first are left out if they would end past `deadline` (monotonic)."""
+    """Players join in order of interest, and then all pairs play again and again, for as long as
+    that would end by `deadline` (monotonic)."""
     recipe, game = training.recipe, training.recipe.make_game()
-    if type(game).duel is Game.duel or len(players := _players(training, game)) < 2:
+    if type(game).duel is Game.duel or len(waiting := _players(training, game)) < 2:
         return None
-    drawn: dict[tuple[int, int], list[Array]] = {
-        pair: [] for pair in itertools.combinations(range(len(players)), 2)
-    }
-    workers = len(training.pool.workers)
-    for turn in range(MOST_PASSES):
-        started = time.monotonic()
-        for (row, column), samples in drawn.items():
-            seed = derive_seed(recipe.seed, "table", players[0][1].label, row, column, turn)
-            chunks = [Chunk(Duel.chunk // 2, derive_seed(seed, part)) for part in range(workers)]
-            hearing = Hearing(recipe, None, players[row][1], players[column][1])
-            samples.append(training.pool.sample(hearing, chunks, "cross-table"))
-        if 2 * time.monotonic() - started > deadline:
+    players: dict[str, Player] = {}
+    drawn: dict[tuple[str, str], list[Array]] = defaultdict(list)
+
+    def play(row: str, column: str) -> None:
+        seed = derive_seed(recipe.seed, "table", row, column, len(drawn[row, column]))
+        size = max(1, game.pairs_per_chunk // _CHUNKS_A_PASS)
+        chunks = [Chunk(size, derive_seed(seed, part)) for part in range(_CHUNKS_A_PASS)]
+        hearing = Hearing(recipe, None, players[row], players[column])
+        drawn[row, column].append(training.pool.sample(hearing, chunks, "cross-table"))
+
+    def newest_first() -> list[str]:
+        return sorted(players, key=lambda label: -(players[label].version or 0))
+
+    started, pair_seconds = time.monotonic(), 0.0
+    for label, player in waiting:
+        joined_by = time.monotonic() + len(players) * pair_seconds
+        if len(players) > 2 and joined_by > max(deadline, started + _LEAST_SECONDS):
             break
-    joined = {pair: np.concatenate(samples) for pair, samples in drawn.items()}
-    table = cross_table([label for label, _ in players], joined, game.unit)
-    training.lineage.record_cross_table(table, [p.version for _, p in players if p.version])
+        players[label] = player
+        for pair in itertools.combinations(newest_first(), 2):
+            if label in pair:
+                play(*pair)
+        pair_seconds = (time.monotonic() - started) / max(1, len(drawn))
+    for _ in range(MOST_PASSES - 1):
+        if time.monotonic() + len(drawn) * pair_seconds > deadline:
+            break
+        for pair in list(drawn):
+            play(*pair)
+    labels = newest_first()
+    joined = {
+        (labels.index(row), labels.index(column)): np.concatenate(samples)
+        for (row, column), samples in drawn.items()
+    }
+    table = cross_table(labels, joined, game.unit)
+    numbers = [number for label in labels if (number := players[label].version)]
+    training.lineage.record_cross_table(table, numbers)
     return table
 
 
@@ -53,7 +78,7 @@ def _players(training: Training, game: Game) -> list[tuple[str, Player]]:
     wanted = [*stages.values(), *anchors[:1], *training.lineage.champions[1:2], *anchors[::-1]]
     numbers = [number for number in dict.fromkeys(wanted) if number and number in kept]
     players = []
-    for number in sorted(numbers[:MOST_VERSIONS], reverse=True):
+    for number in numbers[:MOST_VERSIONS]:
         roles = ", ".join(stage for stage, holder in stages.items() if holder == number)
         try:
             player = fetch_player(registry, registry.require(model, number))
@@ -62,5 +87,5 @@ def _players(training: Training, game: Game) -> list[tuple[str, Player]]:
         else:
             players.append((f"v{number} ({roles})" if roles else f"v{number}", player))
     if name := game.reference_baseline:
-        players.append((name, Player(name, training.recipe, baseline=name)))
+        players.insert(0, (name, Player(name, training.recipe, baseline=name)))
     return players

@@ -47,6 +47,10 @@ class Pool:
                 raise _readable(error) from error
         raise Cancelled("The run was stopped.")
 
+    def prepare(self, hearing: Hearing) -> None:
+        shared = ray.put(hearing)
+        self.fetch([worker.build_policies.remote(shared) for worker in self.workers])
+
     def sample(self, hearing: Hearing, chunks: Sequence[Chunk], label: str) -> Array:
         shared, waiting = ray.put(hearing), list(enumerate(chunks))[::-1]
         idle = self.workers * _CHUNKS_IN_FLIGHT

@@ -58,6 +58,9 @@ class Worker:
     def device(self) -> str:
         return self._device
 
+    def build_policies(self, hearing: Hearing) -> None:
+        self._sampler.prepare(hearing)
+
     def sample(self, hearing: Hearing, chunk: Chunk) -> tuple[Array, Span]:
         start = time.time()
         return self._sampler.sample(hearing, chunk), Span(start, time.time())

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import sparring.infra
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "poker"
+REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -46,11 +46,19 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def reference():
-    def read(name):
-        if not (REFERENCE / name).exists():
-            pytest.skip(f"the outside reference data is not at {REFERENCE / name}")
-        text = (REFERENCE / name).read_text()
+def reference_path():
+    def find(*parts):
+        if not (path := REFERENCE.joinpath(*parts)).exists():
+            pytest.skip(f"the outside reference data is not at {path}")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def reference(reference_path):
+    def read(name, folder="poker"):
+        text = reference_path(folder, name).read_text()
         if name.endswith(".jsonl"):
             return [json.loads(line) for line in text.splitlines()]
         return json.loads(text)

@@ -20,6 +20,13 @@ SMALL = [
     "learner.q.batch=128",
     "learner.average.batch=128",
 ]
+SMALL_MUZERO = [
+    "learner.net.width=16",
+    "learner.search.simulations=4",
+    "learner.test_search.simulations=8",
+    "learner.replay.positions=4096",
+    "learner.fit.batch=64",
+]
 
 
 def make_game(name, *settings):

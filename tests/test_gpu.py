@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from helpers import SMALL, make_judge, run_ticks
+from helpers import SMALL, SMALL_MUZERO, assert_same_arrays, make_judge, run_ticks
 
+from sparring.interfaces import Weights
 from sparring.recipes.files import load_recipe
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -27,3 +28,17 @@ def test_lbr_on_the_gpu_plays_the_same_hands(name):
     weights = algorithm.learner(0, "cpu").export()
     cpu, gpu = (judge.sample(algorithm.policy(weights, on), 125, 0) for on in ("cpu", "cuda"))
     assert np.isclose(cpu, gpu, rtol=1e-2, atol=1).mean() > 0.95
+
+
+@pytest.mark.parametrize("name", ["connect4", "connect4-alphazero", "gomoku", "cartpole-muzero"])
+def test_muzero_searches_and_learns_on_the_gpu_as_on_the_cpu(name):
+    algorithm = load_recipe(name, SMALL_MUZERO).make_algorithm()
+    learners = [algorithm.learner(0, device) for device in ("cpu", "cuda")]
+    weights = Weights(0, learners[0].weights())
+    cpu, gpu = (algorithm.actor_on(on).collect(weights, 600, 0) for on in ("cpu", "cuda"))
+    openings = [[moves[:4] for moves in each.records["moves"].to_pylist()] for each in (cpu, gpu)]
+    assert np.mean([ours == theirs for ours, theirs in zip(*openings, strict=False)]) > 0.8
+    losses = [learner.update([cpu], 0) for learner in learners]
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
+    learners[0].restore(learners[1].save())
+    assert_same_arrays(learners[0].export(), learners[1].export())

@@ -46,14 +46,26 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         action="append",
         default=[],
         metavar="NAME",
-        help="exploitability, lbr, lbr-preflop, or one of the recipe's (default: all of those)",
+        help="exploitability, lbr, solved, return, ... (default: all of the recipe's)",
     )
     _add_sampling_options(evaluate, "the recipe's")
+    _add_settings(evaluate, "judges.solved.file=FILE or learner.test_search.simulations=0")
 
     compare = command("compare", "play two agents head to head")
     compare.add_argument("first", metavar="A", help=_AGENT)
     compare.add_argument("second", metavar="B", help="its opponent")
-    _add_sampling_options(compare, "20,000")
+    _add_sampling_options(compare, "20,000 in poker, else 1,000")
+    about = "A's, in a board game: 0 moves first; default: both"
+    compare.add_argument("--seat", type=_whole(0, 1), metavar="0|1", help=about)
+    compare.add_argument(
+        "--render",
+        type=_whole(1, 10_000),
+        nargs="?",
+        const=2,
+        default=0,
+        metavar="N",
+        help="show the moves and the last board of the first N games; default: 2",
+    )
 
     status = command("status", "show models, what was promoted, and on what evidence")
     status.add_argument("model", metavar="MODEL", nargs="?", help="default: all")
@@ -113,7 +125,8 @@ def _add_agent_commands(command: _Command) -> None:
     play = command("play", "play against an agent in the terminal")
     ask = command("ask", "show an agent's probability for each action in a position")
     export = command("export", "write a version to a folder that loads with no registry")
-    for each in (play, ask, export):
+    diagnose = command("diagnose", "plot the line that MuZero imagines beside the real one")
+    for each in (play, ask, export, diagnose):
         each.add_argument("agent", metavar="AGENT", help=_AGENT)
     play.add_argument(
         "--seat", type=_whole(0, 1), metavar="0|1", help="0 acts first; default: take turns"
@@ -121,8 +134,13 @@ def _add_agent_commands(command: _Command) -> None:
     play.add_argument("--games", type=_whole(1, MAX_GAMES), metavar="N", help="default: until q")
     play.add_argument("--hints", action="store_true", help="show what it would do in your place")
     play.add_argument("--seed", type=_whole(0, MAX_SEED), metavar="S", help="repeats the deals")
-    ask.add_argument("position", metavar="POSITION", help="like r:Kh, or r300c/:AsKd/Qh7c2d")
+    ask.add_argument("position", metavar="POSITION", help="like r:Kh, r300c/:AsKd/Qh7c2d or 4453")
     export.add_argument("folder", metavar="DIR", help="new, empty, or an earlier export")
+    diagnose.add_argument("position", metavar="POSITION", nargs="?", help="default: the start")
+    about = "moves to look ahead; default: 6"
+    diagnose.add_argument("--steps", type=_whole(1, 12), default=6, metavar="N", help=about)
+    about = "a .png, .svg or .pdf; default: a new diagnosis.png here"
+    diagnose.add_argument("--out", metavar="FILE", help=about)
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -138,13 +156,17 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="default: the model's, or the recipe's",
     )
-    add(
+    _add_settings(parser, "learner.q.rate=0.001")
+
+
+def _add_settings(parser: argparse.ArgumentParser, example: str) -> None:
+    parser.add_argument(
         "--set",
         action="append",
         default=[],
         dest="settings",
         metavar="KEY=VALUE",
-        help="change a setting, like learner.q.rate=0.001; may be repeated",
+        help=f"change a setting, like {example}; may be repeated",
     )
 
 

@@ -24,14 +24,15 @@ def evaluate(arguments: Namespace) -> Result:
     from sparring.flows import scoring
 
     sampling = arguments.games, arguments.actors, arguments.seed
-    return scoring.evaluate(arguments.agent, arguments.judge, *sampling)
+    return scoring.evaluate(arguments.agent, arguments.judge, *sampling, arguments.settings)
 
 
 def compare(arguments: Namespace) -> Result:
     from sparring.flows import scoring
 
     sampling = arguments.games, arguments.actors, arguments.seed
-    return scoring.compare(arguments.first, arguments.second, *sampling)
+    showing = arguments.seat, arguments.render
+    return scoring.compare(arguments.first, arguments.second, *sampling, *showing)
 
 
 def status(arguments: Namespace) -> Result:
@@ -104,6 +105,12 @@ def ask(arguments: Namespace) -> Result:
     agent = sparring.load(arguments.agent)
     policy = agent.policy(arguments.position)
     return {"version": agent.version, "position": arguments.position, "policy": policy}
+
+
+def diagnose(arguments: Namespace) -> Result:
+    from sparring.cli.diagnose import write_diagnosis
+
+    return write_diagnosis(arguments.agent, arguments.position, arguments.steps, arguments.out)
 
 
 def play(arguments: Namespace) -> Result:

@@ -46,7 +46,11 @@ def evaluate(result: Result, arguments: Namespace) -> Report:
 
 def compare(result: Result, arguments: Namespace) -> Report:
     advice = "More --games may settle it." if result["verdict"] == "undecided" else ""
-    return match_text(result), advice
+    sides = result["a"], result["b"]
+    shown = [
+        f"{sides[game['seat']]} moves first\n{game['text']}" for game in result.get("rendered", [])
+    ]
+    return "\n\n".join([*shown, match_text(result)]), advice
 
 
 def status(result: Result, arguments: Namespace) -> Report:
@@ -125,6 +129,17 @@ def ask(result: Result, arguments: Namespace) -> Report:
         for action, chance in result["policy"].items()
     ]
     return "\n".join(lines), ""
+
+
+def diagnose(result: Result, arguments: Namespace) -> Report:
+    lines = [f"{'move':<6}{'value, imagined':>16}{'real':>8}{'reward, imagined':>18}{'real':>8}"]
+    for step in result["line"]:
+        imagined, real = step["imagined"], step["real"]
+        lines.append(
+            f"{step['move']:<6}{imagined['value']:>16.2f}{real['value']:>8.2f}"
+            f"{imagined['reward']:>18.2f}{real['reward']:>8.2f}"
+        )
+    return "\n".join([*lines, result["ending"], f"The plot is in {result['plot']}"]), ""
 
 
 def play(result: Result, arguments: Namespace) -> Report:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.devices import steady_torch
 from sparring.errors import SparringError
-from sparring.interfaces import Array, Judge, Policy
+from sparring.interfaces import Array, Game, Judge, Policy
 from sparring.player import Player
 from sparring.recipes.recipe import Part, Recipe
 from sparring.seeds import derive_seed
@@ -20,23 +20,31 @@ class Chunk(NamedTuple):
 
 
 class Hearing(NamedTuple):
-    """What is to be sampled: a judge on a player, or with no judge a duel against `opponent`."""
+    """What is to be sampled: a judge on a player, or with no judge a duel against `opponent`.
+
+    With `seats`, a duel gives whole games, as `Game.contest` does.
+    """
 
     recipe: Recipe
     judge: Part | None
     player: Player
     opponent: Player | None = None
+    seats: tuple[int, ...] = ()
 
 
 class Panel(Protocol):
     """Does the chunks: in this process, or on Ray workers."""
 
+    def prepare(self, hearing: Hearing) -> None:
+        """Builds the policies, so that what follows can be timed without that."""
+
     def sample(self, hearing: Hearing, chunks: Sequence[Chunk], label: str) -> Array: ...
 
 
 class Duel(Judge):
-    games_per_sample = 2
-    chunk = 4096
+    def __init__(self, game: Game, opponent: Policy, seats: int = 2) -> None:
+        super().__init__(game, opponent)
+        self.games_per_sample, self.chunk = seats, game.pairs_per_chunk * 2 // seats
 
     def sample(self, policy: Policy, count: int, seed: int) -> Array:
         """The judge's settings are the opponent's policy."""
@@ -56,13 +64,18 @@ class Sampler:
         self._device = device
         self._policies: dict[str, Policy] = {}
 
+    def prepare(self, hearing: Hearing) -> list[Policy]:
+        return [self._policy(each) for each in (hearing.player, hearing.opponent) if each]
+
     def sample(self, hearing: Hearing, chunk: Chunk) -> Array:
+        policy, *opponent = self.prepare(hearing)
+        if hearing.seats:
+            return hearing.recipe.make_game().contest(policy, opponent[0], hearing.seats, *chunk)
         if hearing.judge is not None:
             judge = hearing.recipe.make_judge(hearing.judge)
         else:
-            assert hearing.opponent is not None
-            judge = Duel(hearing.recipe.make_game(), self._policy(hearing.opponent))
-        samples = np.float64(judge.sample(self._policy(hearing.player), *chunk))
+            judge = Duel(hearing.recipe.make_game(), opponent[0])
+        samples = np.float64(judge.sample(policy, *chunk))
         if np.shape(samples) != (chunk.samples,) or not np.isfinite(samples).all():
             name = type(judge).__name__
             raise SparringError(
@@ -71,7 +84,10 @@ class Sampler:
         return np.asarray(samples)
 
     def _policy(self, player: Player) -> Policy:
-        if player.key not in self._policies:
+        if player.key in self._policies:
+            # Moved to the end, as the last to be dropped.
+            self._policies[player.key] = self._policies.pop(player.key)
+        else:
             self._policies = dict(list(self._policies.items())[-1:])
             self._policies[player.key] = player.policy(self._device)
             steady_torch()

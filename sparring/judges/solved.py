@@ -23,6 +23,8 @@ class SolvedSettings:
 class SolvedPlay(Judge):
     Settings = SolvedSettings
     exact = True
+    # Choosing versions by a few known positions would spoil them as a test.
+    gates_by_default = False
     own_unit = "% kept"
     caveat = "on these positions, where some move gives the outcome away"
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from sparring.interfaces import Array
 from sparring.judges.gate import Decision, Evidence, decide
+from sparring.judges.match import AgainstChampion
 from sparring.judges.sampling import Chunk, Hearing, Panel, plan_chunks
-from sparring.judges.scores import Score, score_of
+from sparring.judges.scores import Score, score_of, stake_of
 from sparring.player import Player
 from sparring.recipes.recipe import Recipe
 from sparring.seeds import derive_seed
@@ -45,14 +46,15 @@ class Trial:
     ) -> Findings:
         """Looks after the first are left out if they would end past `deadline` (monotonic)."""
         for name in names:
-            self._draw(candidate, name, 0)
+            if champion or not self._needs_rival(name):
+                self._draw(candidate, name, 0, champion)
         look_seconds = sum(self._seconds.values())
         if champion is None:
             return Findings(self._scores(candidate), dict(self._seconds), look_seconds=look_seconds)
 
         sampled = [name for name in gating if not self._judges[name].exact]
         for name in gating:
-            self._draw(champion, name, 0)
+            self._draw(champion, name, 0, champion)
         looks = 1
         while True:
             evidence = [self._evidence(name, candidate, champion) for name in gating]
@@ -64,15 +66,15 @@ class Trial:
                 scores = self._scores(candidate), dict(self._seconds), self._scores(champion)
                 return Findings(*scores, decision, looks, look_seconds)
             for name in sampled:
-                self._draw(candidate, name, looks)
-                self._draw(champion, name, looks)
+                self._draw(candidate, name, looks, champion)
+                self._draw(champion, name, looks, champion)
             looks += 1
 
     def rehearse(self, player: Player, workers: int) -> float:
         """Estimates the seconds of one look at one player, from a chunk for each worker."""
         total = 0.0
-        for name, (judging, part) in self._recipe.judges.items():
-            hearing, label = Hearing(self._recipe, part, player), f"timing {name}"
+        for name, (judging, _) in self._recipe.judges.items():
+            hearing, label = self._hearing(name, player, player), f"timing {name}"
             chunks = plan_chunks(self._judges[name], judging.games, self._seed)
             # The first call may have to compile.
             self._panel.sample(hearing, [Chunk(1, self._seed)] * workers, label)
@@ -81,12 +83,24 @@ class Trial:
             total += (time.monotonic() - start) * math.ceil(len(chunks) / workers)
         return total
 
-    def _draw(self, player: Player, name: str, look: int) -> None:
-        (judging, part), start = self._recipe.judges[name], time.monotonic()
+    def _needs_rival(self, name: str) -> bool:
+        return isinstance(self._judges[name], AgainstChampion)
+
+    def _hearing(self, name: str, player: Player, champion: Player | None) -> Hearing:
+        if self._needs_rival(name):
+            return Hearing(self._recipe, None, player, champion)
+        return Hearing(self._recipe, self._recipe.judges[name][1], player)
+
+    def _draw(self, player: Player, name: str, look: int, champion: Player | None) -> None:
+        (judging, _), start = self._recipe.judges[name], time.monotonic()
         games = judging.games * 2 ** max(look - 1, 0)
         chunks = plan_chunks(self._judges[name], games, derive_seed(self._seed, name, look))
-        hearing = Hearing(self._recipe, part, player)
-        drawn = self._panel.sample(hearing, chunks, f"{name} on {player.label}")
+        if player is champion and self._needs_rival(name):
+            # Against itself, every pair of games cancels.
+            drawn = np.zeros(sum(chunk.samples for chunk in chunks))
+        else:
+            hearing = self._hearing(name, player, champion)
+            drawn = self._panel.sample(hearing, chunks, f"{name} on {player.label}")
         held = self._samples[player.key]
         held[name] = np.concatenate([held.get(name, []), drawn])
         self._seconds[name] += time.monotonic() - start
@@ -100,4 +114,4 @@ class Trial:
         sign = 1 if judge.higher_is_better else -1
         ours, theirs = (sign * self._samples[each.key][name] for each in (candidate, champion))
         bar = None if judging.bar is None else sign * judging.bar
-        return Evidence(name, ours, theirs, judge.exact, judge.game.stake, judging.gate, bar)
+        return Evidence(name, ours, theirs, judge.exact, stake_of(judge), judging.gate, bar)

@@ -28,6 +28,22 @@ def load_recipe(source: str, overrides: Sequence[str] = ()) -> Recipe:
     return recipe
 
 
+def recipe_of_game(game: str) -> Recipe:
+    """The built-in recipe that gives a game's baselines their rules and their judges."""
+    return load_recipe(min((name for name in built_in() if name.startswith(game)), key=len))
+
+
+def adjusted(recipe: Recipe, overrides: Sequence[str]) -> Recipe:
+    """A version's recipe, with changes that its weights can bear."""
+    table = recipe.to_table()
+    for override in overrides:
+        table = _merge(table, _read_override(override))
+    changed = Recipe.from_table(table)
+    if fixed := changed.changes_since(recipe, only_fixed=True):
+        raise InputError(f"These settings are fixed once a model is trained: {'; '.join(fixed)}.")
+    return changed
+
+
 def _read_chain(source: Any, folder: Path, depth: int) -> dict[str, Any]:
     if not isinstance(source, str):
         raise InputError(f"extends must name a recipe or a file, not {source!r}.")

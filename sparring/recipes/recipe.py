@@ -135,7 +135,10 @@ def read_judge(name: str, table: Mapping[str, Any]) -> tuple[Judging, Part]:
         raise InputError(f'"{name}" cannot name a judge. Use letters, digits, - and _.')
     shared = {field.name for field in dataclasses.fields(Judging)}
     judging = read_settings(Judging, {k: v for k, v in table.items() if k in shared}, path)
-    kind = find_judge(judging.kind or name).Settings
+    judge = find_judge(judging.kind or name)
+    if "gate" not in table:
+        judging = dataclasses.replace(judging, gate=judge.gates_by_default)
+    kind = judge.Settings
     known = [*shared, *(field.name for field in dataclasses.fields(kind))]
     for key in table:
         if key not in known:

@@ -46,7 +46,9 @@ class Notation:
             raise InputError(f"The game is over before move {number}.")
         if not self.rules.legal(episodes.now(row))[0, move]:
             state = "full" if self.rules.gravity else "taken"
-            raise InputError(f"Move {number} is illegal: {self.kind} {self.names[move]} is {state}.")
+            raise InputError(
+                f"Move {number} is illegal: {self.kind} {self.names[move]} is {state}."
+            )
         episodes.play(row, np.array([move]))
 
     def replay(self, moves: Sequence[int]) -> Episodes:
@@ -63,7 +65,9 @@ class Notation:
             STONES[stone < 0] if stone else self.names[cell] if numbered else "."
             for cell, stone in enumerate(first_sees.tolist())
         ]
-        lines = [" ".join(marks[at : at + rules.columns]) for at in range(0, len(marks), rules.columns)]
+        lines = [
+            " ".join(marks[at : at + rules.columns]) for at in range(0, len(marks), rules.columns)
+        ]
         if rules.gravity:
             return "\n".join([*lines, " ".join(self.names)])
         if numbered:

@@ -33,7 +33,9 @@ class Thoughts(NamedTuple):
     explored: Array  # [decisions]: the move was random, and not the search's
 
 
-def to_records(episodes: Episodes, steps: Array, thoughts: Thoughts, last_values: Array) -> pa.Table:
+def to_records(
+    episodes: Episodes, steps: Array, thoughts: Thoughts, last_values: Array
+) -> pa.Table:
     starts, played = episodes.states[:, 0], episodes.steps
     columns = [
         steps.astype(np.int32),

@@ -38,7 +38,9 @@ class MuZeroLearner(Learner):
             self._replay.add(batch.records)
             played += int(batch.records["steps"].to_numpy().sum())
         self._reanalyse(round(settings.reanalyse.ratio * played), rng)
-        updates, self._owed = divmod(self._owed + settings.replay.ratio * played, settings.fit.batch)
+        updates, self._owed = divmod(
+            self._owed + settings.replay.ratio * played, settings.fit.batch
+        )
         shape = int(updates), settings.fit.batch
         self._rows, self._ticks = self._rows + shape[0] * shape[1], self._ticks + 1
         totals: dict[str, float] = defaultdict(float)
@@ -85,7 +87,9 @@ class MuZeroLearner(Learner):
         self._replay.note_errors(numbers, errors)
         step = 1 / max(1.0, settings.fit.averaging * int(self._optimiser.updates))
         with torch.no_grad():
-            torch._foreach_lerp_(list(self._averaged.parameters()), list(self._net.parameters()), step)
+            torch._foreach_lerp_(
+                list(self._averaged.parameters()), list(self._net.parameters()), step
+            )
         return dict(zip(losses, stacked.tolist(), strict=True))
 
     def _reanalyse(self, count: int, rng: np.random.Generator) -> None:

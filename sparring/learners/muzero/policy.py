@@ -18,7 +18,9 @@ _TIE_BREAK = 0.01
 class SearchPolicy(StepPolicy):
     greedy = True
 
-    def __init__(self, rules: Rules, settings: MuZeroSettings, weights: Arrays, device: str) -> None:
+    def __init__(
+        self, rules: Rules, settings: MuZeroSettings, weights: Arrays, device: str
+    ) -> None:
         net = make_net(rules, settings, 0, device)
         load_module(net, weights)
         self.planner, self.settings = Planner(net, settings), settings

@@ -53,7 +53,10 @@ class Replay:
         rows["state"] = episodes.states[game, time]
         rows["move"], rows["reward"] = episodes.moves[game, moved], episodes.rewards[game, moved]
         rows["left"], rows["age"] = lengths[game] - time, ragged_indices(0 * sizes, sizes)
-        searched, thoughts = ragged_indices(lasts - steps, steps), records.read_thoughts(rules, games)
+        searched, thoughts = (
+            ragged_indices(lasts - steps, steps),
+            records.read_thoughts(rules, games),
+        )
         for name, column in zip(("policy", "value", "explored"), thoughts, strict=True):
             rows[name][searched] = column
         rows["value"][lasts], rows["ended"][lasts] = games["last_value"].to_numpy(), episodes.ended

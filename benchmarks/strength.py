@@ -1,0 +1,51 @@
+"""Scores a MuZero or AlphaZero agent beside its controls: no search, and an untrained net.
+
+Usage: strength.py AGENT [SOLVED_POSITIONS_FILE]
+"""
+
+import dataclasses
+import sys
+
+from sparring.flows.scoring import InProcess
+from sparring.judges.sampling import Duel, Hearing, plan_chunks
+from sparring.player import Player
+from sparring.recipes.files import adjusted
+from sparring.recipes.recipe import read_judge
+from sparring.registry.players import find_player
+
+GAMES, EPISODES, SEED = 1000, 100, 1
+
+
+def figures(player: Player, file: str) -> dict[str, float]:
+    recipe, game, panel = player.recipe, player.recipe.make_game(), InProcess()
+
+    def judged(name: str, games: int = 1, **settings: str) -> float:
+        part = read_judge(name, settings)[1]
+        chunks = plan_chunks(recipe.make_judge(part), games, SEED)
+        return panel.sample(Hearing(recipe, part, player), chunks, name).mean()
+
+    if game.traits.players == 1:
+        return {"return": judged("return", EPISODES)}
+    hearing = Hearing(recipe, None, player, Player("expert", recipe, baseline="expert"), (0, 1))
+    results = panel.sample(hearing, plan_chunks(Duel(game, None), GAMES, SEED), "expert")["result"]
+    found = {"% won against expert": 100 * (results > 0).mean()}
+    found["% lost"] = 100 * (results < 0).mean()
+    if file or game.name == "tictactoe":
+        found["% kept"] = judged("solved", file=file)
+    if game.name == "tictactoe":
+        found["lines lost"] = judged("lost-lines")
+    return found
+
+
+if __name__ == "__main__":
+    trained = find_player(sys.argv[1])
+    recipe, replace = trained.recipe, dataclasses.replace
+    no_search = adjusted(recipe, ["learner.test_search.simulations=0"])
+    untrained = recipe.make_algorithm().learner(SEED, "cpu").export()
+    for player in (
+        trained,
+        replace(trained, label="no search", recipe=no_search, key="no search"),
+        replace(trained, label="untrained", weights=untrained, key="untrained"),
+    ):
+        found = figures(player, "".join(sys.argv[2:3]))
+        print(f"{player.label}:", ", ".join(f"{value:.1f} {name}" for name, value in found.items()))

@@ -1,0 +1,265 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from helpers import SMALL_MUZERO, assert_same_arrays, make_judge, run_ticks
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sparring.errors import InputError
+from sparring.games.stepwise import records
+from sparring.games.stepwise.episodes import Episodes
+from sparring.interfaces import Batch, Weights
+from sparring.learners.muzero.actor import temperatures
+from sparring.learners.muzero.optimiser import _orthogonalised
+from sparring.learners.muzero.replay import Replay
+from sparring.learners.muzero.settings import Temperature
+from sparring.learners.muzero.support import bin_centres, expectation, two_hot
+from sparring.learners.muzero.targets import returns, unroll
+from sparring.recipes.files import load_recipe
+from sparring.records import from_parquet, to_parquet
+
+KINDS = {
+    "mlp": ["connect4", "learner.net.history=2", "learner.search.root=puct"],
+    "rules": ["connect4-alphazero", "learner.fit.optimizer=adam", "learner.reanalyse.ratio=1"],
+    "resnet": ["gomoku", "game.size=6", "learner.net.history=1"],
+    "one player": ["cartpole-muzero"],
+}
+
+
+def small(name, *settings):
+    return load_recipe(name, [*SMALL_MUZERO, *settings]).make_algorithm()
+
+
+def play(algorithm, steps=300, seed=0):
+    weights = Weights(0, algorithm.learner(0, "cpu").weights())
+    return algorithm.actor().collect(weights, steps, seed)
+
+
+def scripted_records(game, *lines):
+    """Each decision's policy is the move that was made, and its value is 0."""
+    episodes = Episodes.joined([game.notation.replay(game.notation.read(each)) for each in lines])
+    moves = np.concatenate([game.notation.read(line) for line in lines])
+    nothing = np.zeros(len(moves), np.float32)
+    thoughts = records.Thoughts(np.eye(game.rules.actions, dtype="f4")[moves], nothing, nothing > 0)
+    return records.to_records(episodes, episodes.steps, thoughts, np.zeros(len(lines)))
+
+
+def replay_of(algorithm, *tables):
+    settings = algorithm.settings
+    replay = Replay(algorithm.game.rules, settings.replay, settings.net.history)
+    for table in tables:
+        replay.add(table)
+    return replay
+
+
+def test_values_alternate_and_an_unroll_stays_in_its_game():
+    plain = [
+        "learner.targets.discount=1",
+        "learner.targets.td_lambda=1",
+        "learner.targets.unroll=7",
+    ]
+    algorithm = small("tictactoe", *plain)
+    replay = replay_of(algorithm, scripted_records(algorithm.game, "14253", "123546879"))
+    batch = unroll(replay, algorithm.game.rules, algorithm.settings, np.array([0]), np.array([0]))
+    assert batch.values[:, 0].tolist() == [1, -1, 1, -1, 1, 0, 0, 0]
+    assert batch.reached[:, 0].tolist() == [True] * 6 + [False] * 2
+    assert batch.rewards[:5, 0].tolist() == [0, 0, 0, 0, 1]
+    assert (batch.states[5:] == batch.states[5]).all()
+    assert not batch.policies[5:].any()
+
+
+def n_step(rewards, values, discount, steps, td_lambda=1.0, explored=()):
+    count, left = len(rewards), np.arange(len(rewards), -1, -1)
+    columns = np.float32([*rewards, 0]), np.float32(values), np.isin(np.arange(count + 1), explored)
+    return returns(*columns, left, np.arange(count), discount, steps, td_lambda).tolist()
+
+
+def test_n_step_returns():
+    assert n_step([1, 2, 3, 4], [0] * 5, 0.5, 3) == [2.75, 4.5, 5, 4]
+    assert n_step([1], [7, 1], 0.9, 5) == pytest.approx([1.9])
+    # Half of the one-step return, 1 + 10, and half of the whole, 1 + 2 + 100.
+    assert n_step([1, 2], [0, 10, 100], 1.0, 2, td_lambda=0.5)[0] == 57
+    assert n_step([0, 0, 1], [0, 0.25, 0, 0], -1.0, 9, explored=[1]) == [-0.25, 0.25, 1]
+
+
+def test_episode_cut_at_the_limit_is_bootstrapped_and_one_that_fell_is_not(monkeypatch):
+    algorithm = small("cartpole-muzero")
+    monkeypatch.setattr(type(algorithm.game.rules), "longest", 15)
+    rows = replay_of(algorithm, play(algorithm, 600).records).rows
+    lasts = rows[(rows["left"] == 0) & (rows["age"] > 0)]
+    assert 0 < lasts["ended"].sum() < len(lasts)
+    np.testing.assert_array_equal(lasts["value"] == 0, lasts["ended"])
+
+
+@pytest.mark.parametrize("name", ["connect4", "tictactoe"])
+def test_samples_are_real_play_through_any_symmetry_after_the_buffer_has_wrapped(name):
+    algorithm = small(name, "learner.net.history=2", "learner.replay.positions=2048")
+    rules, rng = algorithm.game.rules, np.random.default_rng(0)
+    replay = replay_of(algorithm, *(play(algorithm, 1500, seed).records for seed in range(3)))
+    assert replay.seen > 2048
+    numbers, views = replay.draw(3000, rng)[0], rng.integers(len(rules.cell_maps), size=3000)
+    batch = unroll(replay, rules, algorithm.settings, numbers, views)
+    for step, moved in enumerate(batch.reached[1:]):
+        before = batch.states[step, moved]
+        after = rules.step(before, batch.moves[step, moved])
+        np.testing.assert_array_equal(after.states, batch.states[step + 1, moved])
+        np.testing.assert_array_equal(after.rewards, batch.rewards[step, moved])
+        np.testing.assert_array_equal(after.ended, batch.ended[step + 1, moved])
+        np.testing.assert_allclose(
+            (batch.policies[step, moved] * rules.legal(before)).sum(1), 1, 1e-5
+        )
+    states, moves = batch.frames
+    np.testing.assert_array_equal(states[:, 0], batch.states[0])
+    for age in range(2):
+        known = moves[:, age] >= 0
+        np.testing.assert_array_equal(known, np.count_nonzero(states[:, 0], axis=1) > age)
+        after = rules.step(states[known, age + 1], moves[known, age]).states
+        np.testing.assert_array_equal(after, states[known, age])
+
+
+def test_priorities_follow_errors_weights_undo_them_and_bad_errors_do_no_harm():
+    algorithm = small("tictactoe", "learner.replay.priority=0.5", "learner.replay.correction=1")
+    replay = replay_of(algorithm, scripted_records(algorithm.game, "14253"))
+    replay.note_errors(np.arange(5), np.array([1, -4, 9, 0, np.nan]))
+    numbers, weights = replay.draw(200_000, np.random.default_rng(0))
+    odds = np.sqrt([1, 4, 9, 1e-3, 1e-3])
+    np.testing.assert_allclose(np.bincount(numbers) / len(numbers), odds / odds.sum(), atol=0.004)
+    np.testing.assert_allclose(np.bincount(numbers, weights) / len(numbers), 0.2, atol=0.02)
+
+
+@given(st.floats(-1, 1), st.floats(0.5, 1e4), st.integers(2, 51))
+def test_two_hot_keeps_the_number(share, bound, bins):
+    centres = bin_centres(bound, bins)
+    weights = two_hot(np.array([share * bound]), centres)
+    assert np.count_nonzero(weights) <= 2
+    found = expectation(np.log(weights + 1e-30), 0, centres)[0]
+    assert found == pytest.approx(share * bound, abs=1e-5 * bound)
+
+
+def test_temperature_falls_with_ticks_and_ends_within_a_game():
+    schedule = Temperature(start=1, end=0.2, half_life=10, moves=3)
+    assert temperatures(schedule, 10, np.array([0, 2, 3])).tolist() == pytest.approx([0.6, 0.6, 0])
+
+
+@pytest.mark.parametrize("root", ["puct", "gumbel"])
+def test_self_play_varies_only_by_its_temperature_and_noise(root):
+    calm = ["opening=0", "random_moves=0", "noise=0"]
+    calm = [f"learner.explore.{each}" for each in calm] + [f"learner.search.root={root}"]
+    cold = ["learner.temperature.start=0", "learner.temperature.end=0"]
+    hot, frozen = (play(small("tictactoe", *calm, *more)).records["moves"] for more in ([], cold))
+    assert len(set(map(str, frozen))) == 1 < 10 < len(set(map(str, hot)))
+
+
+def test_orthogonalised_gradient_keeps_its_directions_and_evens_their_sizes():
+    gradient = torch.tensor(np.random.default_rng(0).normal(size=(2, 8, 24)), dtype=torch.float32)
+    left, _, right = torch.linalg.svd(gradient, full_matrices=False)
+    sizes = left.mT @ _orthogonalised(gradient) @ right.mT
+    np.testing.assert_allclose(sizes, torch.eye(8).expand(2, 8, 8), atol=0.35)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_restored_learner_goes_on_exactly_and_stored_records_teach_the_same(kind):
+    algorithm = small(*KINDS[kind])
+    first, second = algorithm.learner(0, "cpu"), algorithm.learner(1, "cpu")
+    run_ticks(algorithm, first, range(2), 150)
+    second.restore(first.save())
+    live, before = play(algorithm), first.export()
+    assert live.records.equals(play(algorithm).records)
+    first.update([live], 5)
+    second.update([Batch(from_parquet(to_parquet(live.records), "test"), 0)], 5)
+    assert_same_arrays(first.save(), second.save())
+    assert not np.array_equal(before["stem.weight"], first.export()["stem.weight"])
+
+
+@pytest.mark.parametrize("policies", [True, False])
+def test_reanalyse_refreshes_values_and_if_asked_policies(policies):
+    asked = ["learner.reanalyse.ratio=20", f"learner.reanalyse.policies={policies}"]
+    algorithm = small("tictactoe", *asked)
+    learner = algorithm.learner(0, "cpu")
+    learner.update([Batch(scripted_records(algorithm.game, "14253"), 0)], 0)
+    rows = learner._replay.rows[:6]
+    assert (rows["value"] != 0).tolist() == [True] * 5 + [False]
+    assert (rows["policy"].max(axis=1)[:5] < 1).all() == policies
+
+
+def test_updates_keep_the_train_to_play_ratio():
+    algorithm = small("tictactoe", "learner.replay.ratio=1.5")
+    learner, batch = (
+        algorithm.learner(0, "cpu"),
+        Batch(scripted_records(algorithm.game, "14253"), 0),
+    )
+    for tick in range(26):
+        learner.update([batch], tick)
+    assert learner.save()["optimiser/updates"] == 26 * 5 * 1.5 // 64
+
+
+def test_muzero_learns_tictactoe():
+    quick = ["learner.search.simulations=12", "learner.fit.batch=128", "learner.fit.rate=0.01"]
+    algorithm = load_recipe("tictactoe", [*quick, "learner.net.width=48"]).make_algorithm()
+    learner, judge = algorithm.learner(0, "cpu"), make_judge("tictactoe", "solved")
+    before = judge.sample(algorithm.policy(learner.export(), "cpu"), 1, 0)[0]
+    run_ticks(algorithm, learner, range(20), 2000)
+    assert before < 55 < 88 < judge.sample(algorithm.policy(learner.export(), "cpu"), 1, 0)[0]
+
+
+def changed(table, name, change, row=3):
+    values = table[name].to_pylist()
+    values[row] = change(values[row])
+    index = table.schema.get_field_index(name)
+    return table.set_column(index, name, pa.array(values, table.schema.field(name).type))
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "rule"),
+    [
+        ("moves", lambda moves: [*moves[:-1], moves[0]], "every move is legal"),
+        ("moves", lambda moves: [*moves[:-1], 99], "every move is legal"),
+        ("moves", lambda moves: [*moves, 0], "every move is legal"),
+        ("outcome", lambda outcome: outcome + 1, "outcomes follow from the moves"),
+        ("start", lambda start: [0.5, *start[1:]], "games begin at the start"),
+        ("values", lambda values: values[1:], "every decision has a search result"),
+        ("values", lambda values: [np.nan, *values[1:]], "values are within the game's range"),
+        ("policies", lambda shares: [2 * each for each in shares], "visit distributions sum to 1"),
+        ("policies", lambda shares: [-1, 2, *[0] * 7, *shares[9:]], "are not negative"),
+        ("policies", lambda shares: [1 / 9] * len(shares), "illegal moves get no visits"),
+    ],
+)
+def test_audit_names_the_rule_and_the_game(column, change, rule):
+    game, honest = (algorithm := small("tictactoe")).game, play(algorithm).records
+
+    def breaches(table):
+        found = game.audit(table)
+        within = [(found[c.column] >= c.low) & (found[c.column] <= c.high) for c in game.checks]
+        broken = zip(game.checks, within, strict=True)
+        return [(check.rule, np.flatnonzero(~ok).tolist()) for check, ok in broken if not ok.all()]
+
+    assert breaches(honest) == []
+    first_rule, rows = breaches(changed(honest, column, change))[0]
+    assert (rule in first_rule, rows) == (True, [3])
+
+
+def test_audit_finds_a_game_that_was_left_unfinished():
+    game = small("tictactoe").game
+    assert game.audit(scripted_records(game, "14253", "1425"))["unfinished"].tolist() == [
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "complaint"),
+    [
+        ("leduc", ["learner.name=muzero"], "two who take strict turns, and leduc is not one"),
+        ("connect4", ["learner.name=nfsp"], "NFSP is for the poker games"),
+        ("cartpole-muzero", ["learner.net.kind=resnet"], "needs a board"),
+        ("cartpole-muzero", ["learner.targets.discount=1"], "discount below 1"),
+        ("connect4", ["learner.search.simulations=0"], "at least 2"),
+        ("connect4", ["judges.solved.every=1"], "--set judges.solved.file=FILE"),
+        ("connect4", ["judges.lost-lines.gate=false"], "far too many lines"),
+        ("connect4", ["judges.return.gate=false"], "is for one player"),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused(name, settings, complaint):
+    with pytest.raises(InputError, match=complaint):
+        load_recipe(name, settings)
