@@ -163,7 +163,7 @@ def _quiet_moves(states: Array, order: Array, columns: int, run: int, gravity: b
 @compiled
 def _observe(states: Array, lines: Array, columns: int, gravity: bool, planes: Array) -> None:
     """Planes: my stones, theirs, where a stone can land, whether I began, then for each number
-    of stones that a line still lacks, the open lines of mine and of theirs through an empty cell."""
+    of stones that a line still lacks, my open lines and theirs through an empty cell."""
     cells, run, depth = states.shape[1], lines.shape[1], planes.shape[2] // 2 - 2
     # A stone counts 1 if it is mine and 8 if it is theirs, so one sum gives both counts.
     counts = np.empty(cells, np.uint8)

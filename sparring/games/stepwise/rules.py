@@ -30,8 +30,8 @@ class Rules(ABC):
     observation_shape: tuple[int, int, int]  # rows, columns, planes
     # Each action as planes that can be laid on an observation: [actions, rows, columns, planes].
     action_planes: Array
-    # Symmetry s shows `state[cell_maps[s]]`, and its action a is the original's `action_maps[s, a]`.
-    # The first changes nothing.
+    # Symmetry s shows `state[cell_maps[s]]`, in which action a stands for `action_maps[s, a]`.
+    # The first changes nothing, and on a board the second swaps left and right.
     cell_maps: Array
     action_maps: Array
 
