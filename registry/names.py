@@ -22,6 +22,11 @@ def check_name(text: str, kind: str = "model") -> str:
     return text
 
 
+def model_folder(model: str) -> str:
+    """The key in the store under which a model's records and checkpoints lie."""
+    return f"models/{model}"
+
+
 def model_name(recipe: str, chosen: str | None) -> str:
     """The chosen name, or else the recipe's, with a dash for what a name cannot hold."""
     if chosen is not None:

@@ -8,6 +8,7 @@ from sparring.infra.store import Store
 from sparring.registry.connection import plain_errors
 from sparring.registry.history import History, now
 from sparring.registry.models import Registry
+from sparring.registry.names import model_folder
 from sparring.registry.stages import Stages
 from sparring.registry.versions import REMOVED, Version
 
@@ -66,7 +67,7 @@ def _reasons_to_keep(history: History, aliases: dict[str, Any], keep: int) -> di
 def _free(registry: Registry, store: Store, version: Version, bundle: bool, dry_run: bool) -> int:
     checkpoint = version.origin.checkpoint
     # Tags can be edited, so one never leads a deletion out of the model's own folders.
-    ours = checkpoint.startswith(f"models/{version.model}/checkpoints/")
+    ours = checkpoint.startswith(f"{model_folder(version.model)}/checkpoints/")
     size = store.size(checkpoint) if ours else 0
     with plain_errors():
         above, _, name = version.source.rpartition("/")

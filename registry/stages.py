@@ -20,7 +20,7 @@ from sparring.registry.history import (
     now,
 )
 from sparring.registry.models import Registry
-from sparring.registry.names import PRODUCTION, STAGING
+from sparring.registry.names import PRODUCTION, STAGING, model_folder
 from sparring.registry.versions import Version
 
 # The tag of a registered model whose production the gate may not move. It holds the reason.
@@ -131,7 +131,10 @@ class Stages:
     def _drop_records(self, target: Version) -> None:
         """The games of later rounds. A round in play is left to its trainer, which voids it."""
         staging = self._registry.version(self._model, STAGING)
-        last, folder = staging.origin.round if staging else 0, f"models/{self._model}/records"
+        last, folder = (
+            staging.origin.round if staging else 0,
+            f"{model_folder(self._model)}/records",
+        )
         for name in self._store.folders(folder):
             if name.isdecimal() and target.origin.round < int(name) <= last:
                 self._store.delete(f"{folder}/{name}")

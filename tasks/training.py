@@ -13,7 +13,7 @@ from sparring.infra.store import Store
 from sparring.recipes.recipe import Recipe
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
-from sparring.registry.names import PRODUCTION, STAGING
+from sparring.registry.names import PRODUCTION, STAGING, model_folder
 from sparring.registry.versions import Version
 from sparring.seeds import derive_seed
 from sparring.tasks.expectations import BadRecords
@@ -32,7 +32,7 @@ class Training:
         self.lineage = Lineage(registry, store, model)
         # The version that the learner holds, untouched: 0 is a new learner, None is unknown.
         self.loaded: int | None = None
-        self._folder = f"models/{model}"
+        self._folder = model_folder(model)
         self.seconds: dict[str, float] = defaultdict(float)
         # The curve on which each judge's scores have gone.
         self.curve_names: dict[str, str] = {}

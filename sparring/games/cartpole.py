@@ -36,7 +36,7 @@ class CartPoleRules(Rules):
         return drawn.astype(np.float32).astype(np.float64)
 
     def is_start(self, states: Array) -> Array:
-        return (np.abs(states) <= np.float32(_START_SPREAD)).all(axis=1)
+        return np.abs(states).max(axis=1) <= np.float32(_START_SPREAD)
 
     def legal(self, states: Array) -> Array:
         return np.ones((len(states), 2), bool)

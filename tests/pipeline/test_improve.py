@@ -4,8 +4,9 @@ import shutil
 import time
 
 import pytest
-from helpers import SMALL, assert_same_arrays
+from helpers import SMALL, SMALL_MUZERO, assert_same_arrays
 
+import sparring
 from sparring.errors import InputError, SparringError
 from sparring.flows import orders, scoring
 from sparring.flows.request import Request
@@ -216,6 +217,30 @@ def test_recurrent_holdem_runs_through_the_whole_gate(improve, registry):
         "lbr-preflop": 60,
         "always-fold": 60,
     }
+
+
+def test_muzero_is_gated_against_the_champion_and_served_with_its_search(
+    improve, registry, tmp_path
+):
+    from mlflow import pyfunc
+
+    (solved := tmp_path / "solved.jsonl").write_text(
+        '{"moves": "1", "move_scores": [0,1,0,0,0,0,0]}'
+    )
+    ticks = ["self_play.steps_per_tick=500", "self_play.ticks_per_round=3", "gate.looks=1"]
+    settings = [*SMALL_MUZERO, *ticks, f"judges.solved.file={solved}"]
+    improve("connect4", rounds=2, actors=1, settings=settings)
+    evidence = json.loads(registry.version("connect4", 2).tags["evidence"])
+    scores = evidence["scores"]
+    assert scores.keys() == {"champion", "solved", "vs-expert", "vs-random"}
+    assert scores["champion"]["low"] < scores["champion"]["high"]
+    assert (evidence["champion"], evidence["champion_scores"]["champion"]["value"]) == (1, 0)
+
+    served = pyfunc.load_model(registry.version("connect4", 2).source)
+    answer, agent = served.predict({"position": ["4453"]}).iloc[0], sparring.load("connect4@2")
+    assert (answer["action"], answer["policy"]) == (agent.act("4453"), agent.policy("4453"))
+    here, spread = (scoring.compare("connect4@2", "connect4@1", 300, n) for n in (None, 2))
+    assert here | {"seconds": 0} == spread | {"seconds": 0}
 
 
 def test_actor_count_does_not_change_a_score(services):

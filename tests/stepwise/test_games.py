@@ -90,7 +90,7 @@ def test_openings_vary_and_leave_no_win_in_one(name):
 def test_solver_finds_the_known_number_of_positions_and_a_draw():
     episodes, outcomes = solve(make_game("tictactoe").rules)
     # Of 5,478 positions, 958 are finished.
-    assert (len(episodes.steps), outcomes[0].tolist()) == (5478 - 958, [0] * 9)
+    assert (len(episodes.steps), outcomes[episodes.steps == 0][0].tolist()) == (5478 - 958, [0] * 9)
 
 
 @pytest.mark.parametrize(

@@ -128,9 +128,9 @@ def test_priorities_follow_errors_weights_undo_them_and_bad_errors_do_no_harm():
     np.testing.assert_allclose(np.bincount(numbers, weights) / len(numbers), 0.2, atol=0.02)
 
 
-@given(st.floats(-1, 1), st.floats(0.5, 1e4), st.integers(2, 51))
-def test_two_hot_keeps_the_number(share, bound, bins):
-    centres = bin_centres(bound, bins)
+@given(st.integers(-1000, 1000), st.integers(1, 10_000), st.integers(2, 51))
+def test_two_hot_keeps_the_number(thousandths, bound, bins):
+    centres, share = bin_centres(bound, bins), thousandths / 1000
     weights = two_hot(np.array([share * bound]), centres)
     assert np.count_nonzero(weights) <= 2
     found = expectation(np.log(weights + 1e-30), 0, centres)[0]

@@ -32,7 +32,7 @@ class MuZeroActor(Actor):
     def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
         load_module(self._planner.net, weights.arrays)
         rng, length = np.random.default_rng(seed), float(self._rules.typical)
-        waves, games, played = [], 0, 0
+        waves, games, played = list[pa.Table](), 0, 0
         while not waves or played < _ENOUGH * steps:
             waves.append(self._play(math.ceil(max(steps - played, 1) / length), weights.tick, rng))
             games += waves[-1].num_rows

@@ -35,7 +35,10 @@ def unroll(
     places = replay.places(numbers + np.minimum(steps, left))
     rows = replay.rows.take(places)
     values = returns(
-        *(replay.rows[name] for name in ("reward", "value", "explored", "left")),
+        replay.rows["reward"],
+        replay.rows["value"],
+        replay.rows["explored"],
+        replay.rows["left"],
         places.ravel(),
         targets.discount * (-1 if rules.players == 2 else 1),
         targets.td_steps,
