@@ -124,7 +124,8 @@ class _Rounds:
         for name, seconds in findings.seconds.items():
             schedule.charge(name, seconds)
         # The others are for the curves, and would make the line too long to read.
-        shown = [name for name in findings.scores if name in schedule.gating]
+        wanted = {*schedule.gating, *training.recipe.yardsticks()}
+        shown = [name for name in findings.scores if name in wanted]
         words = [f"{name} {findings.scores[name]}" for name in shown]
         if gate_sits:
             pace.expect_judging(2 * findings.look_seconds, training.recipe.gate.looks)

@@ -118,9 +118,9 @@ class Report:
     def _curves(self) -> list[Curve]:
         training, found = self._training, []
         production = training.lineage.stage(PRODUCTION)
-        for name, (judging, part) in training.recipe.judges.items():
-            curve = training.curve_names.get(name)
-            if judging.gate and curve and (points := training.lineage.curves.points(curve)):
+        for name in training.recipe.yardsticks():
+            curve, (_, part) = training.curve_names.get(name), training.recipe.judges[name]
+            if curve and (points := training.lineage.curves.points(curve)):
                 judge = training.recipe.make_judge(part)
                 better = "higher" if judge.higher_is_better else "lower"
                 title = f"{name}, in {judge.own_unit or judge.game.unit} ({better} is better)"

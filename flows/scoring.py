@@ -15,9 +15,9 @@ from sparring.infra.ray_cluster import local_cores
 from sparring.infra.switches import ray_address
 from sparring.interfaces import Array, Game
 from sparring.judges.gate import MIN_SAMPLES
-from sparring.judges.match import AgainstChampion
 from sparring.judges.sampling import Chunk, Duel, Hearing, Panel, Sampler, plan_chunks
 from sparring.judges.scores import score_of
+from sparring.player import Player
 from sparring.plugins import JUDGES
 from sparring.recipes.files import adjusted
 from sparring.recipes.recipe import read_judge
@@ -50,11 +50,18 @@ def evaluate(
         if name not in known:
             raise InputError(f'There is no judge "{name}". {suggest(name, set(known))}')
         judging, part = recipe.judges.get(name) or read_judge(name, {})
-        judge = recipe.make_judge(part)
-        if isinstance(judge, AgainstChampion):
+        if part.name == "champion":
             if not judges:
                 continue
             raise InputError(f"The judge {name} sits only in the gate. Use sparring compare.")
+        try:
+            judge = recipe.make_judge(part)
+        except InputError as error:
+            # A file that a judge read where the model was trained need not be here.
+            if judges or settings:
+                raise
+            progress.say(f"The judge {name} is left out. {error}")
+            continue
         chunks = plan_chunks(judge, games or judging.games, derive_seed(seed, "evaluate", name))
         sittings[name] = judge, Hearing(recipe, part, player), chunks
     if not sittings:
@@ -83,6 +90,7 @@ def compare(
 ) -> dict[str, Any]:
     """Head to head, in pairs of games that differ only in the seats, or from `first`'s `seat`."""
     ours, theirs = find_player(first), find_player(second)
+    ours, theirs = _under_rules_of(theirs, ours), _under_rules_of(ours, theirs)
     game, other = ours.recipe.make_game(), theirs.recipe.make_game()
     if not game.same_rules(other):
         games_of = [
@@ -118,6 +126,14 @@ def compare(
         "seconds": seconds,
         **tally,
     }
+
+
+def _under_rules_of(other: Player, player: Player) -> Player:
+    """A baseline plays a model's own variant of its game, such as a larger board."""
+    if player.weights is not None or player.recipe.game.name != other.recipe.game.name:
+        return player
+    same = player.recipe.make_game().same_rules(other.recipe.make_game())
+    return player if same else replace(player, recipe=other.recipe)
 
 
 def _contest_seats(game: Game, games: int, seat: int | None, render: int) -> tuple[int, ...]:

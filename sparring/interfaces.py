@@ -79,6 +79,8 @@ class Game(ABC):
     # The pairs in one call of `duel`, and the games that `compare` plays unless it is told.
     pairs_per_chunk: int = 4096
     compare_games: int = 20_000
+    # Where one chunk takes seconds, work is cut into equal parts so that no actor waits for long.
+    even_chunks: bool = False
 
     def __init__(self, name: str, settings: Any) -> None:
         self.name = name

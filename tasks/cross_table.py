@@ -22,7 +22,6 @@ from sparring.tasks.training import Training
 MOST_VERSIONS, MOST_PASSES = 5, 25
 # Players join the table for this long, however short the run was.
 _LEAST_SECONDS = 5
-_CHUNKS_A_PASS = 2
 
 
 @task(task_run_name="cross_table", cache_policy=NO_CACHE, persist_result=False)
@@ -37,8 +36,8 @@ def play_cross_table(training: Training, deadline: float) -> CrossTable | None:
 
     def play(row: str, column: str) -> None:
         seed = derive_seed(recipe.seed, "table", row, column, len(drawn[row, column]))
-        size = max(1, game.pairs_per_chunk // _CHUNKS_A_PASS)
-        chunks = [Chunk(size, derive_seed(seed, part)) for part in range(_CHUNKS_A_PASS)]
+        size, workers = max(2, game.pairs_per_chunk // 2), len(training.pool.workers)
+        chunks = [Chunk(size, derive_seed(seed, part)) for part in range(workers)]
         hearing = Hearing(recipe, None, players[row], players[column])
         drawn[row, column].append(training.pool.sample(hearing, chunks, "cross-table"))
 

@@ -28,6 +28,8 @@ def evaluate(
     rival = fetch_player(registry, champion) if champion else None
     findings = trial.hold(fetch_player(registry, version), judges, rival, gating, deadline)
     for name, score in findings.scores.items():
+        if recipe.against_champion(name):
+            continue
         training.curve_names[name] = training.lineage.curves.record_score(
             version, name, dataclasses.asdict(recipe.judges[name][1]), score
         )

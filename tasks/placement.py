@@ -33,7 +33,7 @@ def plan(asked: int, learner: bool, cores: int, gpus: float, nodes: int) -> Plac
     # With no core to spare the learner asks for none, and shares.
     learner_share: dict[str, float] = {"num_cpus": int(actors < cores)}
     if gpus >= 1 and nodes == 1:
-        # Actors judge on the GPU, and those that search also play there.
+        # Actors judge on the GPU, and may be set to play there.
         share = math.floor(10_000 / (actors + learner)) / 10_000
         actor_share["num_gpus"] = learner_share["num_gpus"] = share
     elif gpus >= 1:

@@ -32,7 +32,7 @@ def test_lbr_on_the_gpu_plays_the_same_hands(name):
 
 @pytest.mark.parametrize("name", ["connect4", "connect4-alphazero", "gomoku", "cartpole-muzero"])
 def test_muzero_searches_and_learns_on_the_gpu_as_on_the_cpu(name):
-    algorithm = load_recipe(name, SMALL_MUZERO).make_algorithm()
+    algorithm = load_recipe(name, [*SMALL_MUZERO, "learner.gpu_self_play=true"]).make_algorithm()
     learners = [algorithm.learner(0, device) for device in ("cpu", "cuda")]
     weights = Weights(0, learners[0].weights())
     cpu, gpu = (algorithm.actor_on(on).collect(weights, 600, 0) for on in ("cpu", "cuda"))

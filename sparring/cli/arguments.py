@@ -134,7 +134,9 @@ def _add_agent_commands(command: _Command) -> None:
     play.add_argument("--games", type=_whole(1, MAX_GAMES), metavar="N", help="default: until q")
     play.add_argument("--hints", action="store_true", help="show what it would do in your place")
     play.add_argument("--seed", type=_whole(0, MAX_SEED), metavar="S", help="repeats the deals")
-    ask.add_argument("position", metavar="POSITION", help="like r:Kh, r300c/:AsKd/Qh7c2d or 4453")
+    ask.add_argument(
+        "position", metavar="POSITION", help="like r:Kh, r300c/:AsKd/Qh7c2d, 4453 or [-0.1,0,0,0]"
+    )
     export.add_argument("folder", metavar="DIR", help="new, empty, or an earlier export")
     diagnose.add_argument("position", metavar="POSITION", nargs="?", help="default: the start")
     about = "moves to look ahead; default: 6"

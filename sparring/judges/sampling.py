@@ -1,5 +1,6 @@
 """Cuts a judge's work into fixed chunks, so that a result does not depend on who does them."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -53,8 +54,11 @@ class Duel(Judge):
 
 def plan_chunks(judge: Judge, games: int, seed: int) -> list[Chunk]:
     samples = 1 if judge.exact else math.ceil(games / judge.games_per_sample)
-    starts = range(0, samples, judge.chunk)
-    return [Chunk(min(judge.chunk, samples - at), derive_seed(seed, at)) for at in starts]
+    starts = [*range(0, samples, judge.chunk), samples]
+    if judge.game.even_chunks:
+        parts = min(samples, 2 * math.ceil(samples / judge.chunk / 2))
+        starts = [part * samples // parts for part in range(parts + 1)]
+    return [Chunk(end - at, derive_seed(seed, at)) for at, end in itertools.pairwise(starts)]
 
 
 class Sampler:

@@ -32,7 +32,7 @@ def score_of(judge: Judge, samples: Array) -> Score:
     if len(samples) < 2:
         return Score(mean, None if stake is None else -stake, stake, unit, games)
     margin = t_quantile(len(samples) - 1, 0.025) * standard_error(samples)
-    bound = math.inf if stake is None else float(stake)
+    bound = math.inf if stake is None or abs(mean) > stake else float(stake)
     return Score(mean, max(mean - margin, -bound), min(mean + margin, bound), unit, games)
 
 

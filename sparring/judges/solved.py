@@ -1,5 +1,6 @@
 """How often a policy keeps the outcome in positions that have been solved."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,11 @@ from sparring.settings import setting
 class SolvedSettings:
     file: str = setting("", "Solved positions, as JSON lines. Tic-tac-toe needs none")
     mirrors: bool = setting(True, "Each position of the file is also asked left to right")
+
+    def __post_init__(self) -> None:
+        # A version keeps its recipe, and is judged from other folders.
+        if self.file:
+            object.__setattr__(self, "file", os.path.abspath(os.path.expanduser(self.file)))
 
 
 class SolvedPlay(Judge):

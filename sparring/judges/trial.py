@@ -10,7 +10,6 @@ import numpy as np
 
 from sparring.interfaces import Array
 from sparring.judges.gate import Decision, Evidence, decide
-from sparring.judges.match import AgainstChampion
 from sparring.judges.sampling import Chunk, Hearing, Panel, plan_chunks
 from sparring.judges.scores import Score, score_of, stake_of
 from sparring.player import Player
@@ -46,7 +45,7 @@ class Trial:
     ) -> Findings:
         """Looks after the first are left out if they would end past `deadline` (monotonic)."""
         for name in names:
-            if champion or not self._needs_rival(name):
+            if champion or not self._recipe.against_champion(name):
                 self._draw(candidate, name, 0, champion)
         look_seconds = sum(self._seconds.values())
         if champion is None:
@@ -83,11 +82,8 @@ class Trial:
             total += (time.monotonic() - start) * math.ceil(len(chunks) / workers)
         return total
 
-    def _needs_rival(self, name: str) -> bool:
-        return isinstance(self._judges[name], AgainstChampion)
-
     def _hearing(self, name: str, player: Player, champion: Player | None) -> Hearing:
-        if self._needs_rival(name):
+        if self._recipe.against_champion(name):
             return Hearing(self._recipe, None, player, champion)
         return Hearing(self._recipe, self._recipe.judges[name][1], player)
 
@@ -95,7 +91,7 @@ class Trial:
         (judging, _), start = self._recipe.judges[name], time.monotonic()
         games = judging.games * 2 ** max(look - 1, 0)
         chunks = plan_chunks(self._judges[name], games, derive_seed(self._seed, name, look))
-        if player is champion and self._needs_rival(name):
+        if player is champion and self._recipe.against_champion(name):
             # Against itself, every pair of games cancels.
             drawn = np.zeros(sum(chunk.samples for chunk in chunks))
         else:

@@ -89,6 +89,15 @@ class Recipe:
     def make_judge(self, part: Part) -> Judge:
         return find_judge(part.name)(self.make_game(), part.settings)
 
+    def against_champion(self, judge: str) -> bool:
+        """Whether this judge's opponent is the champion, and so changes as the model improves."""
+        return self.judges[judge][1].name == "champion"
+
+    def yardsticks(self) -> list[str]:
+        """The judges that best show progress: the gate's, unless its opponent moves."""
+        fixed = [name for name in self.judges if not self.against_champion(name)]
+        return [name for name in fixed if self.judges[name][0].gate] or fixed
+
     def check(self) -> None:
         """Refuses parts that do not fit each other."""
         self.make_algorithm()
@@ -96,6 +105,9 @@ class Recipe:
             parse_duration(self.limit.budget)
         if self.self_play.steps_per_tick < self.self_play.actors:
             raise InputError("self_play.steps_per_tick must be at least the number of actors.")
+        for name, (judging, _) in self.judges.items():
+            if self.against_champion(name) and judging.bar is not None:
+                raise InputError(f"judges.{name} takes no bar: a version must beat the champion.")
         judges = [(judging, self.make_judge(part)) for judging, part in self.judges.values()]
         kinds = {(judge.higher_is_better, judge.exact) for judging, judge in judges if judging.gate}
         if not kinds:

@@ -10,6 +10,7 @@ from sparring.cli.diagnose import write_diagnosis
 from sparring.errors import InputError
 from sparring.flows import scoring
 from sparring.games.stepwise.policy import StepPolicy
+from sparring.judges.sampling import Duel, plan_chunks
 from sparring.recipes.files import load_recipe
 
 POSITION = {"moves": "12121", "move_scores": [0, -1, -1, -1, -1, -1, -1]}
@@ -28,8 +29,8 @@ class Prefers(StepPolicy):
 
 @pytest.fixture
 def untrained(tmp_path):
-    def write(name, seed=0):
-        recipe, folder = load_recipe(name, SMALL_MUZERO), tmp_path / f"{name}-{seed}"
+    def write(name, seed=0, *settings):
+        recipe, folder = load_recipe(name, [*SMALL_MUZERO, *settings]), tmp_path / f"{name}-{seed}"
         Bundle(recipe, recipe.make_algorithm().learner(seed, "cpu").export()).write(folder)
         return str(folder)
 
@@ -58,6 +59,28 @@ def test_a_seat_can_be_chosen_for_exactly_the_games_asked_for():
     assert not any("X wins" in game["text"] for game in second["rendered"])
     with pytest.raises(InputError, match="are for board games"):
         scoring.compare("kuhn:uniform", "kuhn:uniform", seat=0)
+
+
+def test_small_match_is_cut_into_equal_parts():
+    judge = Duel(make_game("connect4"), None)
+    sizes = [[chunk.samples for chunk in plan_chunks(judge, games, 0)] for games in (2, 100, 400)]
+    assert sizes == [[1], [25, 25], [50] * 4]
+
+
+def test_baseline_plays_on_the_models_own_board(untrained):
+    assert scoring.compare("gomoku:expert", untrained("gomoku", 0, "game.size=6"), 4)["games"] == 4
+
+
+def test_judge_whose_file_is_gone_is_left_out_unless_asked_for(untrained, tmp_path, monkeypatch):
+    (tmp_path / "solved.jsonl").write_text(LINE)
+    monkeypatch.chdir(tmp_path)
+    agent = untrained("connect4", 0, "judges.solved.file=solved.jsonl")
+    monkeypatch.chdir(agent)
+    assert list(scoring.evaluate(agent, ["solved"])["scores"]) == ["solved"]
+    (tmp_path / "solved.jsonl").unlink()
+    assert list(scoring.evaluate(agent, games=2)["scores"]) == ["vs-expert", "vs-random"]
+    with pytest.raises(InputError, match="cannot be read"):
+        scoring.evaluate(agent, ["solved"])
 
 
 def test_forty_draws_are_undecided():

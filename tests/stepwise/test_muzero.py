@@ -220,6 +220,7 @@ def changed(table, name, change, row=3):
         ("start", lambda start: [0.5, *start[1:]], "games begin at the start"),
         ("values", lambda values: values[1:], "every decision has a search result"),
         ("values", lambda values: [np.nan, *values[1:]], "values are within the game's range"),
+        ("last_value", lambda _: 0.5, "a game that has ended has no value left"),
         ("policies", lambda shares: [2 * each for each in shares], "visit distributions sum to 1"),
         ("policies", lambda shares: [-1, 2, *[0] * 7, *shares[9:]], "are not negative"),
         ("policies", lambda shares: [1 / 9] * len(shares), "illegal moves get no visits"),
@@ -239,6 +240,15 @@ def test_audit_names_the_rule_and_the_game(column, change, rule):
     assert (rule in first_rule, rows) == (True, [3])
 
 
+def test_model_that_promises_more_than_a_win_still_records_values_in_range():
+    algorithm = small("tictactoe")
+    weights = algorithm.learner(0, "cpu").weights()
+    # Every move wins, leaves the other player lost, and does not end the game.
+    weights["heads.bias"][9:] = 10 * np.array([1, 0, 0, 0, 0, 1, 0, 1])
+    played = algorithm.actor().collect(Weights(0, weights), 100, 0).records
+    assert algorithm.game.audit(played)["largest_value"].max() == pytest.approx(1)
+
+
 def test_audit_finds_a_game_that_was_left_unfinished():
     game = small("tictactoe").game
     assert game.audit(scripted_records(game, "14253", "1425"))["unfinished"].tolist() == [
@@ -255,6 +265,7 @@ def test_audit_finds_a_game_that_was_left_unfinished():
         ("cartpole-muzero", ["learner.net.kind=resnet"], "needs a board"),
         ("cartpole-muzero", ["learner.targets.discount=1"], "discount below 1"),
         ("connect4", ["learner.search.simulations=0"], "at least 2"),
+        ("connect4", ["judges.champion.bar=0.3"], "takes no bar"),
         ("connect4", ["judges.solved.every=1"], "--set judges.solved.file=FILE"),
         ("connect4", ["judges.lost-lines.gate=false"], "far too many lines"),
         ("connect4", ["judges.return.gate=false"], "is for one player"),

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,20 +47,23 @@ def read_solved(notation: Notation, file: str) -> Solved:
     return Solved(episodes, outcomes)
 
 
-def _entries(file: str) -> dict[str, Any]:
-    """Each JSON value, by where it begins. Values may span lines, or stand in one array."""
+def _read_text(file: str) -> str:
     try:
-        with Path(file).expanduser().open("rb") as opened:
+        with open(file, "rb") as opened:
             data = opened.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{file} is larger than 32 MB, the limit for solved positions.")
-        text = re.sub("\r\n?", "\n", decode(data))
+        text = decode(data) if len(data) <= MAX_BYTES else None
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from None
-    except (UnicodeError, ValueError, RuntimeError) as error:
-        if isinstance(error, InputError):
-            raise
+    except ValueError:
         raise InputError(f"{file} cannot be read as text.") from None
+    if text is None:
+        raise InputError(f"{file} is larger than 32 MB, the limit for solved positions.")
+    return re.sub("\r\n?", "\n", text)
+
+
+def _entries(file: str) -> dict[str, Any]:
+    """Each JSON value, by where it begins. Values may span lines, or stand in one array."""
+    text = _read_text(file)
     entries: dict[str, Any] = {}
     decoder, visible, end, counted, line = json.JSONDecoder(), re.compile(r"\S"), 0, 0, 1
     while found := visible.search(text, end):

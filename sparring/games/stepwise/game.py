@@ -19,7 +19,7 @@ from sparring.settings import suggest
 class Stepwise(Game):
     reference_baseline = "random"
     baselines: ClassVar[Mapping[str, Callable[[Any, Array], Array]]] = {"random": any_legal}
-    compare_games = 1000
+    compare_games, even_chunks = 1000, True
 
     def __init__(self, name: str, settings: Any, rules: Rules, move_names: list[str]) -> None:
         super().__init__(name, settings)
@@ -36,6 +36,8 @@ class Stepwise(Game):
         return records.audit(self.rules, played)
 
     def baseline(self, name: str) -> StepPolicy:
+        # The name that poker gives it, and the default opponent of a match.
+        name = "random" if name == "uniform" else name
         if name not in self.baselines:
             hint = suggest(name, self.baselines)
             raise InputError(f'{self.name} has no baseline "{name}". {hint}')

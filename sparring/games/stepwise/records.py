@@ -92,6 +92,7 @@ def record_checks(rules: Rules) -> list[Check]:
         Check("visit distributions are not negative", "least_share", 0, 1),
         Check("illegal moves get no visits", "illegal_share", 0, 0),
         Check("values are within the game's range", "largest_value", 0, most * 1.001),
+        Check("a game that has ended has no value left", "value_after_end", 0, 0),
     ]
 
 
@@ -105,6 +106,7 @@ def audit(rules: Rules, records: pa.Table) -> Arrays:
         "illegal_moves": left_over,
         "unfinished": ~episodes.ended & (episodes.steps < rules.longest),
         "outcome_error": np.abs(episodes.results() - records["outcome"].to_numpy()),
+        "value_after_end": np.where(episodes.ended, records["last_value"].to_numpy(), 0),
     }
     sound = np.flatnonzero(formed & (left_over == 0))
     chosen = records if len(sound) == len(formed) else records.take(sound)

@@ -27,6 +27,7 @@ class MuZero(Algorithm):
     def actor_on(self, device: str) -> Actor:
         from sparring.learners.muzero.actor import MuZeroActor
 
+        device = device if self.settings.gpu_self_play else "cpu"
         return MuZeroActor(self._rules, self.settings, device)
 
     def learner(self, seed: int, device: str) -> Learner:

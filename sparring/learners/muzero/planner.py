@@ -94,7 +94,10 @@ class Planner:
             else:
                 model = TrueModel(self, part, settings.simulations)
             found.append(search(model, logits, values, settings, gumbel))
-        return Found(*map(np.concatenate, zip(*found, strict=True)))
+        whole = Found(*map(np.concatenate, zip(*found, strict=True)))
+        # Reward, ending and value are guessed apart, so together they can be more than any game's.
+        bound = self.net.value_bins[-1]
+        return whole._replace(values=whole.values.clip(-bound, bound))
 
     def _with_noise(self, logits: Array, rng: np.random.Generator) -> Array:
         explore, legal = self._settings.explore, logits > _NEVER

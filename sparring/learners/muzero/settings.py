@@ -79,6 +79,7 @@ class MuZeroSettings:
     model: Literal["learned", "rules"] = setting(
         "learned", "What search plans with: learned (MuZero) or rules (AlphaZero)", fixed=True
     )
+    gpu_self_play: bool = setting(False, "Actors search on a GPU; for large nets and large ticks")
     net: NetSettings = NetSettings()
     search: SearchSettings = SearchSettings()
     test_search: SearchSettings = SearchSettings(simulations=200, root="puct")
