@@ -12,7 +12,9 @@ import sparring
 from sparring.bundle import Bundle
 from sparring.infra.services import Services
 from sparring.infra.store import FolderStore
-from sparring.recipes.files import load_recipe
+from sparring.interfaces import Batch
+from sparring.recipes.files import adjusted, load_recipe
+from sparring.records import from_parquet
 from sparring.registry.checkpoints import read_checkpoint
 from sparring.registry.datasets import Dataset
 from sparring.registry.history import History
@@ -89,3 +91,22 @@ def test_moves_tell_the_same_history():
 def test_services_keep_their_ports(monkeypatch):
     monkeypatch.setenv("SPARRING_HOME", str(STORED.parent / "services-1"))
     assert Services.read().ports == {"prefect": 4200, "mlflow": 5000}
+
+
+@pytest.mark.parametrize("kind", ["mlp", "rules", "resnet", "one-player"])
+def test_muzero_plays_as_it_did_and_trains_on_from_its_checkpoint_and_records(kind):
+    folder = STORED.parent / "muzero-1" / kind
+    answers, bundle = json.loads((folder / "answers.json").read_text()), Bundle.read(folder, kind)
+    for key, changes in (("policies", []), ("priors", ["learner.test_search.simulations=0"])):
+        algorithm = adjusted(bundle.recipe, changes).make_algorithm()
+        for position, policy in answers[key].items():
+            found = algorithm.game.ask(algorithm.policy(bundle.weights, "cpu"), position)
+            assert found == pytest.approx(policy, abs=1e-4)
+
+    state = read_checkpoint(FolderStore(folder), "checkpoint", answers["checkpoint"])
+    learner = algorithm.learner(1, "cpu")
+    learner.restore(state)
+    assert_same_arrays(learner.export(), bundle.weights)
+    assert_same_arrays(learner.save(), state)
+    games = from_parquet((folder / "records.parquet").read_bytes(), kind)
+    assert learner.update([Batch(games, 0)], 0)["policy"] > 0

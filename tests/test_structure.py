@@ -59,7 +59,10 @@ def test_imports_point_one_way():
 
 def test_pipeline_names_no_game_or_algorithm():
     for path in [*(ROOT / "flows").glob("*.py"), *(ROOT / "tasks").glob("*.py")]:
-        assert not re.search("poker|nfsp|leduc|holdem|kuhn|lbr", path.read_text().lower()), path
+        assert not re.search(
+            "poker|nfsp|leduc|holdem|kuhn|lbr|muzero|connect4|gomoku|cartpole",
+            path.read_text().lower(),
+        ), path
 
 
 def test_help_imports_nothing_heavy():
