@@ -1,28 +1,18 @@
 """A learning curve as a picture that Markdown can hold."""
 
 import base64
-import io
-import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sparring.infra.home import home_folder
+from sparring.infra.figures import new_figure, picture_bytes
 
 
 class Curve(NamedTuple):
     title: str
     points: list[tuple[int, float]]  # steps and scores, in the order measured
     production: int | None  # its steps
-
-
-def new_figure(width: float, height: float) -> Any:
-    """Matplotlib is imported only here, with its cache kept in the home."""
-    os.environ.setdefault("MPLCONFIGDIR", str(home_folder("matplotlib")))
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=(width, height), layout="constrained")
 
 
 def chart(curves: Sequence[Curve], first_step: int) -> str:
@@ -48,9 +38,7 @@ def chart(curves: Sequence[Curve], first_step: int) -> str:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         axes.legend(frameon=False, fontsize=8)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    return f"data:image/png;base64,{base64.b64encode(picture_bytes(figure, 'png')).decode()}"
 
 
 def _last_branch(points: list[tuple[int, float]]) -> list[tuple[int, float]]:

@@ -132,8 +132,7 @@ def _under_rules_of(other: Player, player: Player) -> Player:
     """A baseline plays a model's own variant of its game, such as a larger board."""
     if player.weights is not None or player.recipe.game.name != other.recipe.game.name:
         return player
-    same = player.recipe.make_game().same_rules(other.recipe.make_game())
-    return player if same else replace(player, recipe=other.recipe)
+    return replace(player, recipe=other.recipe)
 
 
 def _contest_seats(game: Game, games: int, seat: int | None, render: int) -> tuple[int, ...]:

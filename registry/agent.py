@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from sparring.player import Player
 from sparring.registry.players import Registered, fetch_player, open_registry, parse_name
 from sparring.registry.versions import Version
 
+if TYPE_CHECKING:
+    from sparring.solver.solution import Solution
+
 logger = logging.getLogger("sparring")
 LOOKUP_SECONDS = 5
 
@@ -21,7 +25,7 @@ class Agent:
     """Plays one version, which changes only in `refresh`. Made by `sparring.load`."""
 
     def __init__(self, name: str | os.PathLike[str], seed: int | None = None) -> None:
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._seed = np.random.default_rng(seed), seed
         self._follows: Registered | None = None
         found = parse_name(os.fspath(name))
         self._lookup: threading.Thread | None = None
@@ -49,6 +53,26 @@ class Agent:
     def act(self, position: str) -> str:
         """An action drawn from `policy`, or from an agent that searches, its best."""
         return self._draw(self.policy(position))
+
+    def solve(
+        self,
+        instance: Any,
+        agents: int,
+        *,
+        samples: int = 1,
+        polish: float | str | None = None,
+        distances: str = "file",
+    ) -> "Solution":
+        """Routes for a file, or for what a JSON file would hold, such as a list of points.
+
+        One sample is the greedy solution. `polish` is seconds of local search, or like "5s".
+        """
+        from sparring.games.routing.game import require_routing
+        from sparring.solver.solving import Job
+
+        _, game, policy = self._serving
+        require_routing(game, "solve")
+        return Job.of(instance, agents, samples, polish, distances).run(policy, self._seed or 0)
 
     def refresh(self) -> bool:
         """Follows the stage, and says whether it had moved. Call it between games.

@@ -62,13 +62,18 @@ class Lineage:
         if (self._seen[STAGING] or 0) != origin.parent:
             return None
         run, folder = self.curves.run, f"versions/{origin.round:06}-{origin.sha256[:12]}"
-        recipe_link = pages.run_link(run, f"artifacts/{folder}/recipe.toml")
-        page = pages.version_page(self.model, origin, bundle.recipe, recipe_link, data)
+
+        def link(file: str) -> str:
+            return pages.run_link(run, f"artifacts/{folder}/{file}")
+
+        page = pages.version_page(self.model, origin, bundle.recipe, link, data)
         with plain_errors():
             with tempfile.TemporaryDirectory() as local:
                 bundle.write(Path(local))
                 write_flavor(Path(local))
                 Path(local, "recipe.toml").write_text(annotated_toml(bundle.recipe), "utf-8")
+                for name, picture in data.pictures.items() if data else ():
+                    Path(local, name).write_bytes(picture)
                 self._client.log_artifacts(run.run_id, local, folder)
             with self._stages.lock():
                 if (self._registry.stages(self.model)[STAGING] or 0) != origin.parent:

@@ -1,7 +1,7 @@
 """What MLflow's UI shows on the pages of a version and of a model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
@@ -27,6 +27,7 @@ class Data:
     steps: int
     address: str
     samples: Sequence[str] = ()
+    pictures: Mapping[str, bytes] = field(default_factory=dict)
 
 
 def model_link(model: str) -> str:
@@ -42,14 +43,15 @@ def run_link(run: Any, tab: str) -> str:
 
 
 def version_page(
-    model: str, origin: Origin, recipe: Recipe, recipe_link: str, data: Data | None
+    model: str, origin: Origin, recipe: Recipe, link: Callable[[str], str], data: Data | None
 ) -> str:
+    """`link` gives the address of one of the version's files."""
     parent = f"[v{origin.parent}]({version_link(model, origin.parent)})"
     about = recipe.description[:300] or f"{recipe.learner.name} on {recipe.game.name}"
     facts = [
         f"- **Parent:** {parent if origin.parent else 'none'}. "
         f"This is round {origin.round}, after {origin.steps:,} steps in all.",
-        f"- **Recipe:** {markdown.text(about)} ([every setting]({recipe_link})).",
+        f"- **Recipe:** {markdown.text(about)} ([every setting]({link('recipe.toml')})).",
     ]
     samples = []
     if data:
@@ -57,6 +59,7 @@ def version_page(
             f"- **Data:** {data.games:,} games ({data.steps:,} steps), all validated. "
             f"While they are kept, they are in {markdown.text(data.address)}"
         )
+        facts += [f"- **Plot:** [{name}]({link(name)})" for name in data.pictures]
         if data.samples:
             shown = markdown.block(sample[:200] for sample in data.samples)
             samples = ["**Sample games of its round**", shown]

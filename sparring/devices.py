@@ -1,6 +1,11 @@
 """Where torch computes. It is imported only by work that needs it, since that takes seconds."""
 
+import ctypes
+import functools
+import platform
 import sys
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def pick_device(use_gpu: bool) -> str:
@@ -18,3 +23,14 @@ def steady_torch() -> None:
         torch.set_num_threads(1)
         # Optimiser moments of idle units decay into denormals, which are very slow to compute on.
         torch.set_flush_denormal(True)
+        _keep_freed_memory()
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc hands large tensors back to the system at once. Faulting their pages in again for the
+    next update can take a third of its time."""
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        library.mallopt(_TRIM_THRESHOLD, 128 << 20)

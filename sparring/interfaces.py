@@ -81,6 +81,8 @@ class Game(ABC):
     compare_games: int = 20_000
     # Where one chunk takes seconds, work is cut into equal parts so that no actor waits for long.
     even_chunks: bool = False
+    # What `draw` shows, as a file's name. Empty where it draws nothing.
+    picture: str = ""
 
     def __init__(self, name: str, settings: Any) -> None:
         self.name = name
@@ -128,6 +130,10 @@ class Game(ABC):
     def transcribe(self, records: pa.Table) -> list[str]:
         """Each recorded game as a line that a person can read."""
         return []
+
+    def draw(self, policy: Policy, figure: Any) -> None:
+        """Shows a policy on an empty Matplotlib figure, which is stored with its version."""
+        raise NotImplementedError
 
 
 class Session(ABC):
@@ -232,6 +238,8 @@ class Judge(ABC):
     games_per_sample: int = 1
     # Samples in one call. It is fixed so that results do not depend on the number of actors.
     chunk: int = 1024
+    # Its samples are numbered cases, and `sample` gets the first one's number in place of a seed.
+    fixed_set: bool = False
     # For scores that are not in the game's unit, nor bounded by its stake.
     own_unit: ClassVar[str] = ""
     # Whether it decides promotion where its table in a recipe does not say.

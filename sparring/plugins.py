@@ -15,10 +15,13 @@ GAMES = {
     "connect4": "sparring.games.boards.game:ConnectFour",
     "gomoku": "sparring.games.boards.game:Gomoku",
     "cartpole": "sparring.games.cartpole:CartPole",
+    "mtsp": "sparring.games.routing.game:Routing",
 }
 LEARNERS = {
     "nfsp": "sparring.learners.nfsp.algorithm:Nfsp",
     "muzero": "sparring.learners.muzero.algorithm:MuZero",
+    "router": "sparring.learners.router.algorithm:Router",
+    "dan": "sparring.learners.dan.algorithm:Dan",
 }
 JUDGES = {
     "exploitability": "sparring.judges.exploitability:Exploitability",
@@ -29,6 +32,8 @@ JUDGES = {
     "solved": "sparring.judges.solved:SolvedPlay",
     "lost-lines": "sparring.judges.lost_lines:LostLines",
     "return": "sparring.judges.episode_return:EpisodeReturn",
+    "greedy": "sparring.judges.routes:Greedy",
+    "sampling": "sparring.judges.routes:Sampling",
 }
 
 

@@ -49,6 +49,7 @@ def register(
         steps=sum(shard.steps for shard in shards),
         address=training.store.address(this.records),
         samples=game.transcribe(shards[-1].read(training.store).slice(0, SAMPLE_GAMES)),
+        pictures=learned.pictures,
     )
     version = training.lineage.publish(bundle, origin, data)
     if version:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sparring.bundle import require_finite
 from sparring.devices import pick_device, steady_torch
 from sparring.errors import SparringError
+from sparring.infra.figures import new_figure, picture_bytes
 from sparring.infra.store import Store
 from sparring.interfaces import Actor, Array, Arrays, Batch, Learner, Weights
 from sparring.judges.sampling import Chunk, Hearing, Sampler
@@ -48,6 +49,8 @@ class Learned(NamedTuple):
     staleness: float
     # Rows trained on for each step played, if the learner says.
     reuse: float | None
+    # PNG files by name, where the game draws its policies.
+    pictures: dict[str, bytes]
 
 
 class Worker:
@@ -107,7 +110,8 @@ class LearnWorker(Worker):
         False if the checkpoint is gone and `exported` was not given.
         """
         seed = derive_seed(recipe.seed, "learner")
-        self._learner = recipe.make_algorithm().learner(seed, self._device)
+        self._algorithm = recipe.make_algorithm()
+        self._learner = self._algorithm.learner(seed, self._device)
         steady_torch()
         self._tick, self._steps = (origin.tick, origin.steps) if origin else (0, 0)
         self._begin_round()
@@ -148,9 +152,15 @@ class LearnWorker(Worker):
         rows = self._learner.rows_per_tick()
         reuse = rows * ticks / steps if rows and steps else None
         counts = self._tick, self._steps, self._digest.hexdigest()
-        learned = Learned(exported, *counts, checkpoint, written, fmean(self._ages), reuse)
+        age, pictures = fmean(self._ages), self._draw(exported)
         self._begin_round()
-        return learned
+        return Learned(exported, *counts, checkpoint, written, age, reuse, pictures)
+
+    def _draw(self, exported: Arrays) -> dict[str, bytes]:
+        if not (game := self._algorithm.game).picture:
+            return {}
+        game.draw(self._algorithm.policy(exported, self._device), figure := new_figure(11, 7.5))
+        return {f"{game.picture}.png": picture_bytes(figure, "png")}
 
     def _begin_round(self) -> None:
         self._digest, self._ages = RecordsDigest(), list[int]()

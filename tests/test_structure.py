@@ -16,8 +16,8 @@ from sparring.exports import write_export
 ROOT = Path(__file__).parents[1]
 MAPPED = ["flows", "tasks", "registry", "infra"]
 SERVICES = {"prefect", "mlflow", "ray", "boto3", "great_expectations"}
-LEVELS = {"cli": 0, "flows": 1, "tasks": 2, "registry": 3, "infra": 4}
-CORE = 5
+LEVELS = {"cli": 0, "flows": 1, "tasks": 2, "registry": 3, "solver": 4, "infra": 5}
+CORE = 6
 
 
 def sources(pattern="*.py"):
@@ -60,7 +60,7 @@ def test_imports_point_one_way():
 def test_pipeline_names_no_game_or_algorithm():
     for path in [*(ROOT / "flows").glob("*.py"), *(ROOT / "tasks").glob("*.py")]:
         assert not re.search(
-            "poker|nfsp|leduc|holdem|kuhn|lbr|muzero|connect4|gomoku|cartpole",
+            "poker|nfsp|leduc|holdem|kuhn|lbr|muzero|connect4|gomoku|cartpole|mtsp|routing",
             path.read_text().lower(),
         ), path
 

@@ -46,7 +46,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         action="append",
         default=[],
         metavar="NAME",
-        help="exploitability, lbr, solved, return, ... (default: all of the recipe's)",
+        help="exploitability, lbr, solved, return, greedy, sampling, ... (default: all of the recipe's)",
     )
     _add_sampling_options(evaluate, "the recipe's")
     _add_settings(evaluate, "judges.solved.file=FILE or learner.test_search.simulations=0")
@@ -76,6 +76,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     _add_service_commands(command)
     _add_stage_commands(command)
     _add_agent_commands(command)
+    _add_solve(command)
     return parser.parse_args(argv or ["--help"])
 
 
@@ -143,6 +144,22 @@ def _add_agent_commands(command: _Command) -> None:
     diagnose.add_argument("--steps", type=_whole(1, 12), default=6, metavar="N", help=about)
     about = "a .png, .svg or .pdf; default: a new diagnosis.png here"
     diagnose.add_argument("--out", metavar="FILE", help=about)
+
+
+def _add_solve(command: _Command) -> None:
+    solve = command("solve", "share a file's cities among agents, keeping the longest tour short")
+    add = solve.add_argument
+    add("agent", metavar="AGENT", help="mtsp, mtsp@7, a folder, or mtsp:nearest, which is scripted")
+    add("file", metavar="FILE", help="TSPLIB, CSV or JSON; its first node is the depot")
+    add("--agents", type=_whole(1, 10**9), required=True, metavar="M", help="how many go out")
+    add("--decode", choices=("greedy", "sampling"), help="default: greedy, unless --samples")
+    add("--samples", type=_whole(1, 10**9), metavar="K", help="keep the best of K; default: 64")
+    add("--polish", metavar="TIME", help="improve the routes by local search for 5s, 2m, ...")
+    about = "default: by the file's own rule, which in TSPLIB rounds"
+    add("--distances", choices=("file", "exact"), default="file", help=about)
+    add("--seed", type=_whole(0, MAX_SEED), default=0, metavar="S", help="default: 0")
+    about = "also write a .csv or .json, or a plot as .png, .svg or .pdf; may be repeated"
+    add("--out", action="append", default=[], metavar="FILE", help=about)
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:

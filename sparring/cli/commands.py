@@ -113,6 +113,12 @@ def diagnose(arguments: Namespace) -> Result:
     return write_diagnosis(arguments.agent, arguments.position, arguments.steps, arguments.out)
 
 
+def solve(arguments: Namespace) -> Result:
+    from sparring.cli.solve import solve_file
+
+    return solve_file(arguments)
+
+
 def play(arguments: Namespace) -> Result:
     from sparring.cli.play import play_games
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparring.errors import InputError
-from sparring.flows.chart import new_figure
 from sparring.games.boards.game import Board
 from sparring.games.stepwise.episodes import Episodes
 from sparring.games.stepwise.game import Stepwise, require_stepwise
+from sparring.infra.figures import new_figure
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.registry.players import find_player
 

@@ -142,6 +142,12 @@ def diagnose(result: Result, arguments: Namespace) -> Report:
     return "\n".join([*lines, result["ending"], f"The plot is in {result['plot']}"]), ""
 
 
+def solve(result: Result, arguments: Namespace) -> Report:
+    from sparring.cli.solve import solution_lines
+
+    return "\n".join(solution_lines(result, polished=bool(arguments.polish))), ""
+
+
 def play(result: Result, arguments: Namespace) -> Report:
     games = result["games"]
     return f"{games:,} game{'s' * (games != 1)}: you are at {result['total']:+,.10g}.", ""

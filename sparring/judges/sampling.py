@@ -58,7 +58,10 @@ def plan_chunks(judge: Judge, games: int, seed: int) -> list[Chunk]:
     if judge.game.even_chunks:
         parts = min(samples, 2 * math.ceil(samples / judge.chunk / 2))
         starts = [part * samples // parts for part in range(parts + 1)]
-    return [Chunk(end - at, derive_seed(seed, at)) for at, end in itertools.pairwise(starts)]
+    return [
+        Chunk(end - at, at if judge.fixed_set else derive_seed(seed, at))
+        for at, end in itertools.pairwise(starts)
+    ]
 
 
 class Sampler:

@@ -76,7 +76,7 @@ class Trial:
             hearing, label = self._hearing(name, player, player), f"timing {name}"
             chunks = plan_chunks(self._judges[name], judging.games, self._seed)
             # The first call may have to compile.
-            self._panel.sample(hearing, [Chunk(1, self._seed)] * workers, label)
+            self._panel.sample(hearing, [Chunk(1, chunks[0].seed)] * workers, label)
             start = time.monotonic()
             self._panel.sample(hearing, chunks[:workers], label)
             total += (time.monotonic() - start) * math.ceil(len(chunks) / workers)

@@ -94,9 +94,11 @@ class Recipe:
         return self.judges[judge][1].name == "champion"
 
     def yardsticks(self) -> list[str]:
-        """The judges that best show progress: the gate's, unless its opponent moves."""
+        """The judges that best show progress: those with a fixed test set, or else the gate's,
+        unless its opponent moves."""
         fixed = [name for name in self.judges if not self.against_champion(name)]
-        return [name for name in fixed if self.judges[name][0].gate] or fixed
+        tests = [name for name in fixed if self.make_judge(self.judges[name][1]).fixed_set]
+        return tests or [name for name in fixed if self.judges[name][0].gate] or fixed
 
     def check(self) -> None:
         """Refuses parts that do not fit each other."""
@@ -109,6 +111,12 @@ class Recipe:
             if self.against_champion(name) and judging.bar is not None:
                 raise InputError(f"judges.{name} takes no bar: a version must beat the champion.")
         judges = [(judging, self.make_judge(part)) for judging, part in self.judges.values()]
+        for name, (judging, judge) in zip(self.judges, judges, strict=True):
+            if judge.fixed_set and (judging.gate or judging.bar is not None):
+                raise InputError(
+                    f"judges.{name} has a fixed test set, on which the gate would come to favour "
+                    'luck. Set instances = "fresh", or else gate = false and no bar.'
+                )
         kinds = {(judge.higher_is_better, judge.exact) for judging, judge in judges if judging.gate}
         if not kinds:
             raise InputError("The recipe needs a judge with gate = true, in a [judges.NAME] table.")

@@ -11,11 +11,11 @@ from sparring.games.stepwise import records
 from sparring.games.stepwise.episodes import Episodes
 from sparring.interfaces import Batch, Weights
 from sparring.learners.muzero.actor import temperatures
-from sparring.learners.muzero.optimiser import _orthogonalised
 from sparring.learners.muzero.replay import Replay
 from sparring.learners.muzero.settings import Temperature
 from sparring.learners.muzero.support import bin_centres, expectation, two_hot
 from sparring.learners.muzero.targets import returns, unroll
+from sparring.learners.optimiser import _orthogonalised
 from sparring.recipes.files import load_recipe
 from sparring.records import from_parquet, to_parquet
 

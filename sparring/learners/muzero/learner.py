@@ -12,11 +12,11 @@ from sparring.interfaces import Array, Arrays, Batch, Learner
 from sparring.learners import state
 from sparring.learners.muzero.losses import unrolled_losses
 from sparring.learners.muzero.nets import make_net
-from sparring.learners.muzero.optimiser import Optimiser
 from sparring.learners.muzero.planner import Planner
 from sparring.learners.muzero.replay import Replay
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.learners.muzero.targets import unroll
+from sparring.learners.optimiser import Optimiser
 
 
 class MuZeroLearner(Learner):
@@ -63,13 +63,10 @@ class MuZeroLearner(Learner):
 
     def save(self) -> Arrays:
         saved = state.nest("replay", self._replay.save()) | {"owed": np.array([self._owed])}
-        for name, module in self._modules.items():
-            saved |= state.nest(name, state.module_arrays(module))
-        return saved
+        return saved | state.modules_arrays(self._modules)
 
     def restore(self, saved: Arrays, /) -> None:
-        for name, module in self._modules.items():
-            state.load_module(module, state.unnest(name, saved))
+        state.load_modules(self._modules, saved)
         self._replay.restore(state.unnest("replay", saved))
         self._owed = float(saved["owed"][0])
 
@@ -85,11 +82,7 @@ class MuZeroLearner(Learner):
         stacked = torch.stack(list(losses.values()))
         self._optimiser.descend(stacked.sum())
         self._replay.note_errors(numbers, errors)
-        step = 1 / max(1.0, settings.fit.averaging * int(self._optimiser.updates))
-        with torch.no_grad():
-            torch._foreach_lerp_(
-                list(self._averaged.parameters()), list(self._net.parameters()), step
-            )
+        self._optimiser.average(self._net, self._averaged, settings.fit.averaging)
         return dict(zip(losses, stacked.tolist(), strict=True))
 
     def _reanalyse(self, count: int, rng: np.random.Generator) -> None:

@@ -12,6 +12,7 @@ from sparring.games.stepwise.rules import Rules
 from sparring.interfaces import Array
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.learners.muzero.support import bin_centres, expectation, value_bound
+from sparring.learners.state import seeded
 from sparring.search.search import Prediction
 
 _ENDED_OR_NOT = np.array([0, 1], np.float32)
@@ -190,6 +191,5 @@ def _small(layer: nn.Linear) -> nn.Linear:
 
 
 def make_net(rules: Rules, settings: MuZeroSettings, seed: int, device: str) -> Net:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return (Mlp if settings.net.kind == "mlp" else ResNet)(rules, settings).to(device)
+    kind = Mlp if settings.net.kind == "mlp" else ResNet
+    return seeded(lambda: kind(rules, settings), seed, device)

@@ -1,0 +1,1 @@
+"""Min-max multi-agent TSP: agents leave one depot, and the longest tour is the cost."""

@@ -1,0 +1,75 @@
+"""What a routing policy is, how the best of many solutions is found, and the scripted baseline."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sparring.games.routing.fleet import Fleet, Scorer, legal_moves, roll_out
+from sparring.games.routing.instances import MAX_POINTS, Frame, Instances, frame_of, tour_lengths
+from sparring.interfaces import Array
+
+MAX_SAMPLES = 100_000
+# Samples are drawn in blocks with their own seeds, so that more of them only add to the first.
+_BLOCK = 128
+# Solutions built in step. More would fall out of a core's cache.
+_ROWS = 512
+_MOST_DISTANCES = 1 << 21
+
+
+class RoutePolicy(ABC):
+    most_points = MAX_POINTS
+    # For sampling. At 0 the policy has only one solution to give.
+    temperature = 1.0
+
+    @abstractmethod
+    def scorer(self, frame: Frame) -> Scorer: ...
+
+    def best_tours(self, instances: Instances, samples: int = 1, seed: int = 0) -> Array:
+        """The best [instances, moves] of so many solutions. Every other one is of the mirror
+        image, and the first two are greedy."""
+        samples = samples if self.temperature else 1
+        count, size, _ = instances.points.shape
+        rows = _ROWS // -(-min(samples, _BLOCK) // 2)
+        at_once = max(1, min(rows, _MOST_DISTANCES // size**2))
+        parts = (slice(first, first + at_once) for first in range(0, count, at_once))
+        return np.concatenate(
+            [self._best(instances.part(part), samples, seed, part.start) for part in parts]
+        )
+
+    def longest(self, instances: Instances, samples: int = 1, seed: int = 0) -> Array:
+        best = self.best_tours(instances, samples, seed)
+        return np.asarray(tour_lengths(instances, best[:, None]).max(axis=(1, 2)))
+
+    def _best(self, instances: Instances, samples: int, seed: int, first_row: int) -> Array:
+        frame, rows = frame_of(instances), np.arange(len(instances.points))
+        best, lowest = np.zeros((len(rows), instances.moves), np.int16), np.full(len(rows), np.inf)
+        for side, view in enumerate((frame, frame.mirrored())[:samples]):
+            score = self.scorer(view)
+            for first in range(side, samples, _BLOCK):
+                numbers = np.arange(first, min(samples, first + _BLOCK), 2)
+                shape = len(numbers), instances.moves
+                streams = (np.random.default_rng([seed, first_row + row, first]) for row in rows)
+                dice = np.stack([stream.random(shape) for stream in streams])
+                tours = roll_out(view, score, self.temperature * (numbers > 1), dice).tours
+                costs = tour_lengths(instances, tours).max(axis=2)
+                better = costs.min(axis=1) < lowest
+                best[better] = tours[rows, costs.argmin(axis=1)][better]
+                lowest = np.minimum(lowest, costs.min(axis=1))
+        return best
+
+
+class Nearest(RoutePolicy):
+    """Each agent takes the nearest city that is left, and goes home when there is none."""
+
+    temperature = 0.0
+
+    def scorer(self, frame: Frame) -> Scorer:
+        rows, points = np.arange(len(frame.points))[:, None], np.arange(frame.points.shape[1])
+
+        def score(fleet: Fleet) -> tuple[Array, Array]:
+            here = np.take_along_axis(fleet.at, fleet.mover[..., None], axis=2)[..., 0]
+            logits = -frame.distances[rows, here].astype(np.float32)
+            logits[..., 0] = -np.inf
+            return np.where(legal_moves(fleet), points, -1), logits
+
+        return score

@@ -1,0 +1,36 @@
+"""DAN's three parts. Torch is imported only when one is made."""
+
+from sparring.errors import InputError
+from sparring.games.routing.game import require_routing
+from sparring.games.routing.policy import RoutePolicy
+from sparring.interfaces import Actor, Algorithm, Arrays, Game, Learner
+from sparring.learners.dan.settings import DanSettings
+
+
+class Dan(Algorithm):
+    Settings = DanSettings
+    settings: DanSettings
+
+    def __init__(self, game: Game, settings: DanSettings) -> None:
+        super().__init__(game, settings)
+        self._routing = require_routing(game, "DAN")
+        if settings.net.width % settings.net.heads:
+            raise InputError("learner.net.width must be a multiple of learner.net.heads.")
+
+    def actor(self) -> Actor:
+        from sparring.learners.dan.actor import DanActor
+
+        return DanActor(self._routing, self.settings)
+
+    def learner(self, seed: int, device: str) -> Learner:
+        from sparring.learners.dan.learner import DanLearner
+
+        return DanLearner(self._routing, self.settings, seed, device)
+
+    def policy(self, exported: Arrays, device: str) -> RoutePolicy:
+        from sparring.learners.dan.nets import DanNet
+        from sparring.learners.dan.policy import DanPolicy
+        from sparring.learners.state import load_module, seeded
+
+        load_module(net := seeded(lambda: DanNet(self.settings.net), 0, device), exported)
+        return DanPolicy(net)

@@ -1,0 +1,97 @@
+"""REINFORCE against a frozen greedy rollout, which is replaced on a paired t-test."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.games.routing.fleet import before_moves
+from sparring.games.routing.game import Routing
+from sparring.games.routing.instances import frame_of, tour_lengths
+from sparring.games.routing.records import Group, read_groups
+from sparring.interfaces import Array, Arrays, Batch, Learner
+from sparring.judges.scores import standard_error
+from sparring.judges.student import t_quantile
+from sparring.learners import state
+from sparring.learners.dan.nets import DanNet, View, view_of
+from sparring.learners.dan.policy import POINTS_AT_ONCE, DanPolicy
+from sparring.learners.dan.settings import DanSettings
+from sparring.learners.optimiser import Optimiser
+
+
+def is_shorter(ours: Array, theirs: Array, error_rate: float) -> bool:
+    """A one-sided t-test on the costs of the same instances."""
+    gains = theirs - ours
+    return bool(gains.mean() > t_quantile(len(gains) - 1, error_rate) * standard_error(gains))
+
+
+class DanLearner(Learner):
+    def __init__(self, game: Routing, settings: DanSettings, seed: int, device: str) -> None:
+        self._game, self._settings = game, settings
+        self._net, self._baseline = (
+            state.seeded(lambda: DanNet(settings.net), seed, device) for _ in range(2)
+        )
+        self._optimiser = Optimiser(self._net, settings.fit)
+        self._nets = {"net": self._net, "baseline": self._baseline}
+        self._modules = {**self._nets, "optimiser": self._optimiser}
+        self._untested = self._replacements = 0
+
+    def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
+        settings, losses = self._settings, []
+        for batch in batches:
+            for group in read_groups(batch.records, settings.instances):
+                losses.append(self._optimiser.descend_in_parts(self._losses(group)))
+                self._untested += len(group.instances.points)
+        if self._untested >= settings.baseline.every:
+            self._untested = 0
+            self._test_baseline(seed)
+        return {"policy": fmean(losses or [0]), "baselines-replaced": self._replacements}
+
+    def weights(self) -> Arrays:
+        return state.modules_arrays(self._nets)
+
+    def export(self) -> Arrays:
+        return state.module_arrays(self._net)
+
+    def adopt(self, exported: Arrays, tick: int) -> None:
+        for net in self._nets.values():
+            state.load_module(net, exported)
+
+    def save(self) -> Arrays:
+        counts = np.array([self._untested, self._replacements])
+        return state.modules_arrays(self._modules) | {"counts": counts}
+
+    def restore(self, saved: Arrays, /) -> None:
+        state.load_modules(self._modules, saved)
+        self._untested, self._replacements = saved["counts"].tolist()
+
+    def _losses(self, group: Group) -> Iterator[Tensor]:
+        """The first solution of each instance is the sampled one, and the last the baseline's."""
+        instances, tours = group.instances, group.rollouts.tours
+        count, size, _ = instances.points.shape
+        longest = tour_lengths(instances, tours).max(axis=2)
+        excess = longest[:, 0] - longest[:, -1]
+        # An early baseline is far from the policy, and the gap would drown the signal in noise.
+        excess = np.repeat((excess - excess.mean() * (count > 1)) / count, instances.moves)
+        frame, picks = frame_of(instances), np.tile(np.arange(instances.moves), (count, 1))
+        view, made = view_of(frame, before_moves(frame, tours, picks)), tours[:, 0].ravel()
+        chosen = np.flatnonzero(view.legal.sum(axis=1) > 1)
+        for rows in np.array_split(chosen, 1 + len(chosen) * size // POINTS_AT_ONCE):
+            if len(rows):
+                logits = self._net(View(*(each[rows] for each in view)))
+                legal, moves, weights = (
+                    torch.as_tensor(each[rows], device=logits.device)
+                    for each in (view.legal, made.astype(np.int64), excess.astype(np.float32))
+                )
+                logs = logits.masked_fill(~legal, -1e4).log_softmax(1)
+                yield logs.gather(1, moves[:, None])[:, 0] @ weights
+
+    def _test_baseline(self, seed: int) -> None:
+        test = self._settings.baseline
+        instances = self._game.fresh_instances(test.instances, seed)
+        ours, theirs = (DanPolicy(net).longest(instances) for net in self._nets.values())
+        if is_shorter(ours, theirs, test.error_rate):
+            self._baseline.load_state_dict(self._net.state_dict())
+            self._replacements += 1

@@ -1,0 +1,89 @@
+"""DAN's network: a city encoder, an agent encoder and an attention decoder."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.games.routing.fleet import Fleet, legal_moves
+from sparring.games.routing.instances import RADIUS, Frame
+from sparring.interfaces import Array
+from sparring.learners.dan.settings import NetSettings
+
+
+class View(NamedTuple):
+    """A row for each decision. Places are relative to the agent that makes it."""
+
+    cities: Array  # [rows, points, 2]
+    agents: Array  # [rows, agents, 3]: where each is heading, and the time until it arrives
+    out: Array  # [rows, agents]
+    legal: Array  # [rows, points]
+
+
+def view_of(frame: Frame, fleet: Fleet) -> View:
+    places = frame.points[np.arange(len(fleet.at))[:, None, None], fleet.at]
+    origin = np.take_along_axis(places, fleet.mover[..., None, None], axis=2)
+    now = np.take_along_axis(fleet.travelled, fleet.mover[..., None], axis=2)
+    waits = (fleet.travelled - now).astype(np.float32) / RADIUS
+    agents = np.concatenate([places - origin, waits[..., None]], axis=3)
+    parts = frame.points[:, None] - origin, agents, fleet.out, legal_moves(fleet)
+    return View(*(part.reshape(-1, *part.shape[2:]) for part in parts))
+
+
+class _Attention(nn.Module):
+    """Pre-norm attention and a feed-forward layer, each with a skip connection."""
+
+    def __init__(self, settings: NetSettings) -> None:
+        super().__init__()
+        width, wide = settings.width, settings.feed_forward
+        shapes = dict.fromkeys(("query", "key", "value", "merge"), (width, width))
+        shapes |= {"widen": (wide, width), "narrow": (width, wide)}
+        self.inner = nn.ParameterDict(
+            {name: torch.randn(shape) / (3 * shape[1]) ** 0.5 for name, shape in shapes.items()}
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
+        self._heads = settings.heads
+
+    def forward(self, asking: Tensor, known: Tensor, heard: Tensor | None = None) -> Tensor:
+        sources = self.norms[0](asking), *[self.norms[1](known)] * 2
+        query, key, value = (
+            functional.linear(source, self.inner[name])
+            .unflatten(2, (self._heads, -1))
+            .transpose(1, 2)
+            for source, name in zip(sources, ("query", "key", "value"), strict=True)
+        )
+        mask = None if heard is None else heard[:, None, None]
+        merged = functional.scaled_dot_product_attention(query, key, value, mask)
+        asking = asking + functional.linear(merged.transpose(1, 2).flatten(2), self.inner["merge"])
+        wide = functional.linear(self.norms[2](asking), self.inner["widen"]).relu_()
+        return asking + functional.linear(wide, self.inner["narrow"])
+
+
+class DanNet(nn.Module):
+    def __init__(self, settings: NetSettings) -> None:
+        super().__init__()
+        width = settings.width
+        self.depot, self.city, self.agent = (nn.Linear(inputs, width) for inputs in (2, 2, 3))
+        self.city_encoder = nn.ModuleList(_Attention(settings) for _ in range(settings.layers))
+        self.blocks = nn.ModuleDict(
+            {name: _Attention(settings) for name in ("agents", "cities", "state", "glimpse")}
+        )
+        self.query, self.key = (nn.Linear(width, width, bias=False) for _ in range(2))
+
+    def forward(self, view: View) -> Tensor:
+        """Logits [rows, points], with any number for an illegal move."""
+        places, others, out, legal = (
+            torch.as_tensor(x, device=self.key.weight.device) for x in view
+        )
+        cities = torch.cat([self.depot(places[:, :1]), self.city(places[:, 1:])], 1)
+        for layer in self.city_encoder:
+            cities = layer(cities, cities)
+        agents = self.agent(others)
+        agents = self.blocks["agents"](agents, agents, out)
+        state = self.blocks["state"](cities.mean(1, keepdim=True), agents, out)
+        cities = self.blocks["cities"](cities, agents, out)
+        glimpse = self.blocks["glimpse"](state, cities, legal)
+        scores = (self.query(glimpse) @ self.key.weight @ cities.mT)[:, 0]
+        return 10 * torch.tanh(scores / cities.shape[2] ** 0.5)

@@ -1,0 +1,1 @@
+"""The fast routing policy: cities encoded once, and many rollouts as a shared baseline."""

@@ -1,0 +1,36 @@
+"""The router's three parts. Torch is imported only when one is made."""
+
+from sparring.errors import InputError
+from sparring.games.routing.game import require_routing
+from sparring.games.routing.policy import RoutePolicy
+from sparring.interfaces import Actor, Algorithm, Arrays, Game, Learner
+from sparring.learners.router.settings import RouterSettings
+
+
+class Router(Algorithm):
+    Settings = RouterSettings
+    settings: RouterSettings
+
+    def __init__(self, game: Game, settings: RouterSettings) -> None:
+        super().__init__(game, settings)
+        self._routing = require_routing(game, "The learner router")
+        if settings.net.width % 4:
+            raise InputError("learner.net.width must be a multiple of 4, the number of heads.")
+
+    def actor(self) -> Actor:
+        from sparring.learners.router.actor import RouterActor
+
+        return RouterActor(self._routing, self.settings)
+
+    def learner(self, seed: int, device: str) -> Learner:
+        from sparring.learners.router.learner import RouterLearner
+
+        return RouterLearner(self.settings, seed, device)
+
+    def policy(self, exported: Arrays, device: str) -> RoutePolicy:
+        from sparring.learners.router.nets import make_net
+        from sparring.learners.router.policy import RouterPolicy
+        from sparring.learners.state import load_module
+
+        load_module(net := make_net(self.settings.net, 0, device), exported)
+        return RouterPolicy(net, self.settings.temperature)

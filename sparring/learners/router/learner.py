@@ -1,0 +1,53 @@
+"""The learner: one update for each group of instances, which it sees once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from sparring.games.routing.records import read_groups
+from sparring.interfaces import Arrays, Batch, Learner
+from sparring.learners import state
+from sparring.learners.optimiser import Optimiser
+from sparring.learners.router.losses import policy_losses
+from sparring.learners.router.nets import make_net
+from sparring.learners.router.settings import RouterSettings
+
+
+class RouterLearner(Learner):
+    def __init__(self, settings: RouterSettings, seed: int, device: str) -> None:
+        self._settings = settings
+        # The second is a running mean of the first. The first plays, and the second is served.
+        self._net, self._averaged = (make_net(settings.net, seed, device) for _ in range(2))
+        self._optimiser = Optimiser(self._net, settings.fit)
+        self._modules = {"net": self._net, "averaged": self._averaged, "optimiser": self._optimiser}
+
+    def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
+        fit, rng, seen = self._settings.fit, np.random.default_rng(seed), defaultdict(list)
+        for batch in batches:
+            for group in read_groups(batch.records, self._settings.instances):
+                losses = policy_losses(self._net, group, fit, rng)
+                stacked = torch.stack(list(losses.values()))
+                self._optimiser.descend(stacked.sum())
+                self._optimiser.average(self._net, self._averaged, fit.averaging)
+                for name, loss in zip(losses, stacked.tolist(), strict=True):
+                    seen[name].append(loss)
+        return {name: fmean(losses) for name, losses in seen.items()}
+
+    def weights(self) -> Arrays:
+        return state.module_arrays(self._net)
+
+    def export(self) -> Arrays:
+        return state.module_arrays(self._averaged)
+
+    def adopt(self, exported: Arrays, tick: int) -> None:
+        for net in (self._net, self._averaged):
+            state.load_module(net, exported)
+
+    def save(self) -> Arrays:
+        return state.modules_arrays(self._modules)
+
+    def restore(self, saved: Arrays, /) -> None:
+        state.load_modules(self._modules, saved)

@@ -1,0 +1,70 @@
+"""REINFORCE with a shared baseline, on the decisions that have the most to teach."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.games.routing.fleet import before_moves
+from sparring.games.routing.instances import frame_of, tour_lengths
+from sparring.games.routing.records import Group
+from sparring.interfaces import Array
+from sparring.learners.router.nets import RouterNet
+from sparring.learners.router.settings import FitSettings
+from sparring.learners.router.survey import survey_of
+from sparring.learners.router.views import blank_view, look
+
+
+def advantages(lengths: Array, fit: FitSettings) -> Array:
+    """[instances, rollouts], from tour lengths [instances, rollouts, agents]. Each row sums to 0."""
+    costs = lengths.max(axis=2) + fit.mean_weight * lengths.mean(axis=2)
+    mean = costs.mean(axis=1, keepdims=True)
+    gains = (mean - costs) / (costs.std(axis=1, keepdims=True) + 0.01 * mean + 1e-9)
+    gains[np.arange(len(gains)), gains.argmax(axis=1)] *= fit.best_weight
+    return np.asarray(gains - gains.mean(axis=1, keepdims=True))
+
+
+def draw_decisions(interest: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """`count` columns of each row, in proportion to `interest`, and weights that undo that: a
+    weighted sum over the drawn ones has the expectation of the plain sum over all."""
+    rows, columns = interest.shape
+    shares = interest / interest.sum(axis=1, keepdims=True)
+    marks = np.arange(rows)[:, None] + (np.arange(count) + rng.random((rows, 1))) / count
+    picks = np.searchsorted(shares.cumsum(), marks) - columns * np.arange(rows)[:, None]
+    picks = picks.clip(0, columns - 1)
+    return picks, 1 / (count * np.take_along_axis(shares, picks, axis=1))
+
+
+def policy_losses(
+    net: RouterNet, group: Group, fit: FitSettings, rng: np.random.Generator
+) -> dict[str, Tensor]:
+    instances, (tours, chances) = group
+    count, rollouts, moves = tours.shape
+    gains = advantages(tour_lengths(instances, tours), fit)
+    # A move that was all but certain has all but no gradient.
+    interest = (np.abs(gains[..., None]) + 0.1) * (1.02 - chances)
+    picks, weights = draw_decisions(interest.reshape(count, -1), fit.decisions, rng)
+
+    frame = frame_of(instances)
+    survey, fleet = survey_of(frame), before_moves(frame, tours, picks)
+    view = blank_view(fleet, net.options)
+    look(survey, fleet, view)
+    logits = net.logits(net.encode(survey), view)
+
+    def picked(values: Array) -> Array:
+        return np.take_along_axis(values.reshape(count, -1), picks, axis=1)
+
+    def tensor(values: Array) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=logits.device)
+
+    # Stored tours may have a move that is not among this net's options.
+    made = view.options == picked(tours)[..., None]
+    weight = tensor(weights * made.any(axis=2) / (count * rollouts))
+    gain = tensor(np.take_along_axis(gains, picks // moves, axis=1))
+    logs = (logits + tensor(np.where(view.options < 0, -1e4, 0))).log_softmax(2)
+    ratio = ((logs * tensor(made)).sum(2) - tensor(np.log(picked(chances)))).clamp(max=1).exp()
+    clipped = ratio.clamp(1 / (1 + fit.clip), 1 + fit.clip)
+    entropy = -(logs.exp() * logs).sum(2)
+    return {
+        "policy": -(weight * torch.minimum(ratio * gain, clipped * gain)).sum(),
+        "entropy": -fit.entropy * (weight * entropy).sum(),
+    }

@@ -1,0 +1,135 @@
+"""An attention encoder that runs once for an instance, and a small decoder for each decision."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.games.routing.instances import RADIUS
+from sparring.learners.router.settings import NetSettings
+from sparring.learners.router.survey import CITY_INPUTS, Survey
+from sparring.learners.router.views import FEATURES, SITUATION, View
+from sparring.learners.state import seeded
+
+HEADS, KEY = 4, 32
+# Attention is worked out for this many points at a time, which bounds its memory.
+_QUERIES = 256
+
+
+class Encoded(NamedTuple):
+    """Each is [instances, points, ...]."""
+
+    as_here: Tensor
+    as_option: Tensor
+    keys: Tensor
+    pooled: Tensor  # [instances, 2 * points, KEY]
+
+
+class _Layer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        shapes = {"attend": (1, 3), "merge": (1, 1), "widen": (1, 2), "narrow": (2, 1)}
+        self.inner = nn.ParameterDict(
+            {
+                name: torch.randn(outputs * width, inputs * width) / (3 * inputs * width) ** 0.5
+                for name, (inputs, outputs) in shapes.items()
+            }
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
+
+    def forward(self, cities: Tensor, distances: Tensor, slopes: Tensor) -> Tensor:
+        attend = functional.linear(self.norms[0](cities), self.inner["attend"])
+        queries, keys, values = attend.unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        parts = zip(queries.split(_QUERIES, 2), distances.split(_QUERIES, 1), strict=True)
+        heard = [
+            functional.scaled_dot_product_attention(asking, keys, values, ways[:, None] * slopes)
+            for asking, ways in parts
+        ]
+        merged = torch.cat(heard, 2).transpose(1, 2).flatten(2)
+        cities = cities + functional.linear(merged, self.inner["merge"])
+        wide = functional.linear(self.norms[1](cities), self.inner["widen"]).relu_()
+        return cities + functional.linear(wide, self.inner["narrow"])
+
+
+class RouterNet(nn.Module):
+    def __init__(self, settings: NetSettings) -> None:
+        super().__init__()
+        width, context, units = settings.width, settings.context, settings.units
+        self.options, self._units = settings.options, units
+        self.embed = nn.Linear(CITY_INPUTS, width)
+        self.layers = nn.ModuleList(_Layer(width) for _ in range(settings.layers))
+        self.norm = nn.LayerNorm(width)
+        self._parts = [context, units, KEY, KEY, KEY]
+        self.decoder = nn.ModuleDict()
+        self.decoder["inner"] = nn.ParameterDict(
+            {
+                name: torch.randn(outputs, inputs) * gain / inputs**0.5
+                for name, inputs, outputs, gain in [
+                    ("cities", width, sum(self._parts), 0.3),
+                    ("situation", SITUATION, context, 1.0),
+                    ("pooled", KEY, context, 0.5),
+                    ("read", context, 2 * units + KEY, 0.2),
+                    ("option", FEATURES, units, 1.0),
+                ]
+            }
+        )
+        self.read_bias = nn.Parameter(torch.zeros(2 * units + KEY))
+        self.here_bias = nn.Parameter(torch.zeros(context))
+        # It starts with a taste for near cities, and for not raising the bound.
+        taste = torch.zeros(FEATURES)
+        taste[[1, 4, 19]] = torch.tensor([-1.5, -1.0, -1.0])
+        self.taste = nn.Parameter(taste)
+
+    def encode(self, survey: Survey) -> Encoded:
+        device = self.taste.device
+        distances = torch.as_tensor(survey.distances, device=device)
+        spacing = torch.as_tensor(survey.spacing, device=device)[:, None]
+        # Heads hear the whole instance, a region of it, or only the neighbours.
+        slopes = torch.cat([0 * spacing, 0 * spacing - 3 / RADIUS, -0.8 / spacing, -2 / spacing], 1)
+        cities = self.embed(torch.as_tensor(survey.inputs, device=device))
+        for layer in self.layers:
+            cities = layer(cities, distances, slopes[..., None, None])
+        whole = functional.linear(self.norm(cities), self._inner["cities"])
+        as_here, as_option, keys, *pooled = whole.split(self._parts, 2)
+        return Encoded(
+            as_here + self.here_bias,
+            as_option.contiguous(),
+            keys.contiguous(),
+            torch.cat(pooled, 1),
+        )
+
+    def logits(self, encoded: Encoded, view: View) -> Tensor:
+        """[instances, solutions, options], with any number where there is no option."""
+        inner, device = self._inner, self.taste.device
+        here, situation, pools, options, features = (
+            torch.as_tensor(x, device=device) for x in view
+        )
+        count, size, _ = encoded.keys.shape
+        first = torch.arange(0, count * size, size, device=device)[:, None]
+        options = options.clamp(min=0)
+
+        context = encoded.as_here.flatten(0, 1).index_select(0, (here + first).ravel())
+        context.addmm_(situation.flatten(0, 1), inner["situation"].T)
+        context.addmm_(torch.bmm(pools, encoded.pooled).flatten(0, 1), inner["pooled"].T)
+        read = functional.linear(context.relu_(), inner["read"], self.read_bias)
+        shift, weigh, query = read.split([self._units, self._units, KEY], 1)
+
+        features = features.flatten(0, 2)
+        cities = (options.permute(2, 0, 1) + first).ravel()
+        seen = encoded.as_option.flatten(0, 1).index_select(0, cities)
+        seen = seen.addmm_(features, inner["option"].T).view(-1, *shift.shape)
+        weighed = ((seen + shift.contiguous()).relu_() * weigh.contiguous()).sum(2)
+        weighed = torch.addmv(weighed.ravel(), features, self.taste).view(-1, *here.shape)
+        pointed = torch.bmm(query.unflatten(0, (count, -1)), encoded.keys.mT).gather(2, options)
+        return pointed + weighed.permute(1, 2, 0).contiguous()
+
+    @property
+    def _inner(self) -> nn.ParameterDict:
+        inner = self.decoder["inner"]
+        assert isinstance(inner, nn.ParameterDict)
+        return inner
+
+
+def make_net(settings: NetSettings, seed: int, device: str) -> RouterNet:
+    return seeded(lambda: RouterNet(settings), seed, device)

@@ -1,0 +1,42 @@
+"""The router's part of a recipe."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sparring.settings import setting
+
+
+@dataclass(frozen=True)
+class NetSettings:
+    width: int = setting(64, "Of the encoder; a multiple of 4", low=4, high=1024, fixed=True)
+    layers: int = setting(3, "Of the encoder", low=0, high=24, fixed=True)
+    context: int = setting(96, "Units that read a decision", low=4, high=1024, fixed=True)
+    units: int = setting(32, "Units that read each option", low=4, high=1024, fixed=True)
+    options: int = setting(12, "The depot and the nearest cities", low=3, high=128, fixed=True)
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    optimizer: Literal["muon", "adamw"] = setting("muon", "For inner layers", fixed=True)
+    rate: float = setting(0.004, "The learning rate at the start", low=0, high=1)
+    rate_decay: float = setting(0.002, "The rate is over sqrt(1 + this * updates)", low=0, high=1)
+    weight_decay: float = setting(0.01, "Decoupled from the gradient", low=0, high=1)
+    averaging: float = setting(
+        0.1, "Versions are a mean over about this last share of all updates", low=0, high=1
+    )
+    decisions: int = setting(416, "Trained on, for each instance", low=1, high=100_000)
+    clip: float = setting(
+        0.3, "How far a move's probability is pushed from when it was drawn", low=0
+    )
+    entropy: float = setting(0.005, "The reward for keeping moves open", low=0, high=10)
+    best_weight: float = setting(2.0, "Of each instance's best rollout; others have 1", low=1)
+    mean_weight: float = setting(0.1, "Of the mean tour in the cost, beside the longest", low=0)
+
+
+@dataclass(frozen=True)
+class RouterSettings:
+    net: NetSettings = NetSettings()
+    fit: FitSettings = FitSettings()
+    instances: int = setting(10, "Of one size, in an update", low=1, high=4096)
+    rollouts: int = setting(24, "Of each instance; their mean is the baseline", low=2, high=1024)
+    temperature: float = setting(1.3, "For best-of-K, not for training", low=0.01, high=100)

@@ -1,0 +1,114 @@
+"""JSON files, and the same shapes as Python values."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sparring.solver.columns import Columns, as_id, named_columns
+from sparring.solver.numerals import read_numeral
+from sparring.solver.problem import (
+    Fault,
+    Id,
+    Problem,
+    check_size,
+    from_matrix,
+    from_points,
+    quoted,
+)
+
+_POINT_KEYS = ("cities", "points", "nodes", "stops", "locations", "coords", "coordinates")
+_MATRIX_KEYS = ("matrix", "distances", "distance_matrix")
+
+
+def read_json(text: str) -> Problem:
+    try:
+        return read_value(json.loads(text))
+    except json.JSONDecodeError as error:
+        hint = " Is it cut short?" * (error.pos >= len(text.rstrip()) or "Unterm" in error.msg)
+        raise Fault(error.lineno, f"this is not valid JSON ({error.msg}).{hint}") from None
+    except (RecursionError, OverflowError):
+        raise Fault(None, "it is nested too deeply, or has a number that is too large.") from None
+
+
+def read_value(value: Any) -> Problem:
+    if not isinstance(value, Mapping):
+        return _points(_listed(value, "the instance"), None)
+    keys = {str(key).lower(): item for key, item in value.items()}
+    given = keys.get("ids", keys.get("names"))
+    ids = None if given is None else [_id(each, "ids") for each in _listed(given, "ids")]
+    depot = keys.get("depot")
+    apart = [depot] if isinstance(depot, Mapping | list | tuple) else []
+    if key := next((key for key in _MATRIX_KEYS if key in keys), None):
+        problem = _matrix(_listed(keys[key], key), ids)
+    elif key := next((key for key in _POINT_KEYS if key in keys), None):
+        problem = _points([*apart, *_listed(keys[key], key)], ids)
+    else:
+        raise Fault(None, 'it must be a list of points, or have "cities" or "matrix".')
+    if not apart and depot not in (None, 0, problem.ids[0]):
+        raise Fault(None, f"its depot is {quoted(depot)}, but the depot must be the first node.")
+    return problem
+
+
+def _listed(value: Any, name: str) -> list[Any]:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if not isinstance(value, list | tuple):
+        raise Fault(None, f"{name} must be a list.")
+    return list(value)
+
+
+def _points(items: list[Any], ids: list[Id] | None) -> Problem:
+    check_size(len(items))
+    places = [f"point {number}" for number in range(1, len(items) + 1)]
+    pairs, own_ids, rules = [], [], set()
+    for item, place in zip(items, places, strict=True):
+        if isinstance(item, Mapping):
+            columns, values = named_columns(list(map(str, item)), place), list(item.values())
+        else:
+            values = list(item) if isinstance(item, list | tuple | np.ndarray) else []
+            columns = Columns((0, 1), "exact", None) if len(values) == 2 else None
+        if columns is None:
+            raise Fault(place, "it must be [x, y], or have x and y, or lat and lon.")
+        rules.add(columns.rule)
+        if len(rules) > 1:
+            raise Fault(place, "x and y are mixed with latitude and longitude.")
+        pairs.append([_number(values[column], place) for column in columns.pair])
+        own_ids.append("" if columns.id is None else _id(values[columns.id], place))
+    if ids is None and set(own_ids) != {""}:
+        ids = ["depot" if own_ids[0] == "" else own_ids[0], *own_ids[1:]]
+    return from_points(_counted(ids, len(items)), pairs, rules.pop(), places)
+
+
+def _matrix(rows: list[Any], ids: list[Id] | None) -> Problem:
+    check_size(len(rows))
+    matrix = np.empty((len(rows), len(rows)))
+    for index, row in enumerate(rows):
+        place = f"row {index + 1}"
+        if len(row := _listed(row, place)) != len(rows):
+            raise Fault(place, f"it has {len(row)} distances, and there are {len(rows)} rows.")
+        plain = set(map(type, row)) <= {int, float}
+        matrix[index] = row if plain else [_number(each, place) for each in row]
+    return from_matrix(_counted(ids, len(rows)), matrix)
+
+
+def _counted(ids: list[Id] | None, nodes: int) -> list[Id] | None:
+    if ids is not None and len(ids) != nodes:
+        raise Fault(None, f"it has {len(ids)} ids for {nodes} nodes.")
+    return ids
+
+
+def _number(value: Any, place: str) -> float:
+    if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
+        return float(value)
+    if isinstance(value, str) and "," not in value:
+        if (number := read_numeral(value.strip(), ".")) is not None:
+            return number
+    raise Fault(place, f"{quoted(value)} is not a number.")
+
+
+def _id(value: Any, place: str) -> Id:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | np.integer):
+        raise Fault(place, f"{quoted(value)} cannot be an id. Use a number or text.")
+    return value if isinstance(value, str | int) else as_id(str(value))
