@@ -1,4 +1,4 @@
-"""The decorator for numba kernels."""
+"""The decorators for numba kernels."""
 
 import hashlib
 from collections.abc import Callable
@@ -14,7 +14,8 @@ def _cache_folder() -> str:
     # numba notices a change to a kernel's own file, but not to the files of kernels it calls.
     package = Path(__file__).parent
     sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(text for text in sources if b"\n@compiled" in text))
+    kernels = (text for text in sources if b"\n@compiled" in text or b"\n@inlined" in text)
+    digest = hashlib.sha256(b"".join(kernels))
     return str(Path(numba.config.CACHE_DIR or package / "__pycache__") / digest.hexdigest()[:16])
 
 
@@ -23,8 +24,18 @@ _CACHE_FOLDER = _cache_folder()
 
 def compiled(function: Kernel) -> Kernel:
     """Compiles on first use and keeps the machine code on disk. Indexing is not checked."""
+    return _kernel(function, inline=False)
+
+
+def inlined(function: Kernel) -> Kernel:
+    """For the parts of a kernel's inner loop, where passing arrays costs more than the work."""
+    return _kernel(function, inline=True)
+
+
+def _kernel(function: Kernel, inline: bool) -> Kernel:
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        return cast(Kernel, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        jit = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=inline)
+        return cast(Kernel, jit(function))
     finally:
         numba.config.CACHE_DIR = theirs

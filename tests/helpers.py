@@ -29,6 +29,11 @@ SMALL_MUZERO = [
 ]
 
 
+SMALL_DAN = [
+    f"learner.net.{each}" for each in ("width=16", "heads=2", "feed_forward=32", "layers=1")
+]
+
+
 def make_game(name, *settings):
     return load_recipe(name, settings).make_game()
 
@@ -102,3 +107,8 @@ def all_in_or_fold(holes, boards, legal):
     ranks = holes // 4
     good = (ranks.sum(axis=1) >= 13) | (ranks[:, 0] == ranks[:, 1])
     return np.where(good[:, None], [0, 1e-30, 0, 0, 0, 0, 1], [1, 1e-30, 0, 0, 0, 0, 0])
+
+
+def untrained(name, *settings):
+    algorithm = load_recipe(name, settings).make_algorithm()
+    return algorithm.policy(algorithm.learner(0, "cpu").export(), "cpu")

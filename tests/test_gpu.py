@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import SMALL, SMALL_MUZERO, assert_same_arrays, make_judge, run_ticks
+from helpers import SMALL, SMALL_DAN, SMALL_MUZERO, assert_same_arrays, make_judge, run_ticks
 
 from sparring.interfaces import Weights
 from sparring.recipes.files import load_recipe
@@ -42,3 +42,15 @@ def test_muzero_searches_and_learns_on_the_gpu_as_on_the_cpu(name):
     assert losses[1] == pytest.approx(losses[0], rel=0.05)
     learners[0].restore(learners[1].save())
     assert_same_arrays(learners[0].export(), learners[1].export())
+
+
+@pytest.mark.parametrize(("name", "settings"), [("mtsp", []), ("mtsp-dan", SMALL_DAN)])
+def test_routing_samples_and_learns_on_the_gpu_as_on_the_cpu(name, settings):
+    algorithm, judge = load_recipe(name, settings).make_algorithm(), make_judge(name, "sampling")
+    learners = [algorithm.learner(0, device) for device in ("cpu", "cuda")]
+    weights = learners[0].export()
+    cpu, gpu = (judge.sample(algorithm.policy(weights, on), 20, 0) for on in ("cpu", "cuda"))
+    assert np.isclose(cpu, gpu).mean() > 0.8
+    batch = algorithm.actor().collect(Weights(0, learners[0].weights()), 1, 0)
+    losses = [learner.update([batch], 0) for learner in learners]
+    assert losses[1] == pytest.approx(losses[0], rel=0.05, abs=1e-3)

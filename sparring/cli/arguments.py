@@ -46,7 +46,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         action="append",
         default=[],
         metavar="NAME",
-        help="exploitability, lbr, solved, return, greedy, sampling, ... (default: all of the recipe's)",
+        help="exploitability, lbr, solved, greedy, sampling, ... (default: all the recipe's)",
     )
     _add_sampling_options(evaluate, "the recipe's")
     _add_settings(evaluate, "judges.solved.file=FILE or learner.test_search.simulations=0")

@@ -50,9 +50,8 @@ def solution_lines(result: dict[str, Any], polished: bool) -> list[str]:
     lines = [f"agent  {'length':>{width}}  stops  route from {printable(result['depot'])}"]
     for agent, (route, length) in enumerate(zip(result["routes"], lengths, strict=True), 1):
         start = f"{agent:>5}  {length:>{width}}  {len(route):>5}  "
-        indents = {"initial_indent": start, "subsequent_indent": " " * len(start)}
         stops = ", ".join(map(printable, route)) or "-"
-        lines += textwrap.wrap(stops, 100, break_on_hyphens=False, **indents)
+        lines += textwrap.TextWrapper(100, start, " " * len(start), break_on_hyphens=False).wrap(stops)
     way = "greedy" if result["samples"] == 1 else f"best of {result['samples']:,}"
     seconds, gap = result["seconds"], result["gap"]
     policy = f"{result['agent']}, {way}, {seconds['policy']:.1f} s"

@@ -102,9 +102,9 @@ def _counted(ids: list[Id] | None, nodes: int) -> list[Id] | None:
 def _number(value: Any, place: str) -> float:
     if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
         return float(value)
-    if isinstance(value, str) and "," not in value:
-        if (number := read_numeral(value.strip(), ".")) is not None:
-            return number
+    plain = isinstance(value, str) and "," not in value
+    if plain and (number := read_numeral(value.strip(), ".")) is not None:
+        return number
     raise Fault(place, f"{quoted(value)} is not a number.")
 
 

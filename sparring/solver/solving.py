@@ -52,7 +52,7 @@ class Job:
         problem, started = self.problem, time.monotonic()
         if (size := len(problem.ids)) > policy.most_points:
             raise InputError(
-                f"This agent takes at most {policy.most_points:,} nodes, and {self.name} has {size:,}."
+                f"{self.name} has {size:,} nodes; this agent takes {policy.most_points:,} at most."
             )
         progress.show("finding routes")
         matrix = distance_matrix(problem)

@@ -2,6 +2,8 @@ import json
 import re
 import shutil
 import time
+from itertools import permutations
+from pathlib import Path
 
 import pytest
 from helpers import SMALL, SMALL_MUZERO, assert_same_arrays
@@ -241,6 +243,25 @@ def test_muzero_is_gated_against_the_champion_and_served_with_its_search(
     assert (answer["action"], answer["policy"]) == (agent.act("4453"), agent.policy("4453"))
     here, spread = (scoring.compare("connect4@2", "connect4@1", 300, n) for n in (None, 2))
     assert here | {"seconds": 0} == spread | {"seconds": 0}
+
+
+def test_routing_is_gated_on_fresh_instances_and_each_version_has_its_routes_drawn(
+    improve, registry
+):
+    sizes = ["game.points=[10, 20]", "game.test_points=15", "judges.sampling.games=30"]
+    ticks = ["self_play.steps_per_tick=8000", "self_play.ticks_per_round=4", "gate.looks=1"]
+    improve("mtsp", rounds=2, actors=2, settings=[*sizes, *ticks, "judges.fresh.games=300"])
+    evidence = json.loads(registry.version("mtsp", 2).tags["evidence"])
+    assert evidence["scores"].keys() == {"fresh", "greedy", "sampling"}
+    assert (evidence["verdict"], [*evidence["champion_scores"]]) == ("better", ["fresh"])
+    for version in registry.versions("mtsp"):
+        picture = registry.artifacts(version.source).download_artifacts("routes.png")
+        assert Path(picture).read_bytes().startswith(b"\x89PNG")
+
+    spread = scoring.evaluate("mtsp", ["sampling"], actors=2, seed=5)["scores"]["sampling"]
+    assert spread["value"] == evidence["scores"]["sampling"]["value"]
+    ours, theirs = (scoring.compare(*pair, 200) for pair in permutations(["mtsp", "mtsp:nearest"]))
+    assert (ours["verdict"], ours["mean"]) == ("better", -theirs["mean"])
 
 
 def test_actor_count_does_not_change_a_score(services):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.compiled import compiled
+from sparring.compiled import compiled, inlined
 from sparring.games.routing.instances import Frame
 from sparring.interfaces import Array
 
@@ -130,7 +130,7 @@ def _replay(fleet: Fleet, distances: Array, tours: Array, picks: Array) -> None:
                 _move(at, travelled, out, unclaimed, mover, distances, row, index, point)
 
 
-@compiled
+@inlined
 def _move(
     at: Array,
     travelled: Array,

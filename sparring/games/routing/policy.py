@@ -48,8 +48,8 @@ class RoutePolicy(ABC):
             for first in range(side, samples, _BLOCK):
                 numbers = np.arange(first, min(samples, first + _BLOCK), 2)
                 shape = len(numbers), instances.moves
-                streams = (np.random.default_rng([seed, first_row + row, first]) for row in rows)
-                dice = np.stack([stream.random(shape) for stream in streams])
+                seeds = ([seed, first_row + row, first] for row in range(len(rows)))
+                dice = np.stack([np.random.default_rng(each).random(shape) for each in seeds])
                 tours = roll_out(view, score, self.temperature * (numbers > 1), dice).tours
                 costs = tour_lengths(instances, tours).max(axis=2)
                 better = costs.min(axis=1) < lowest

@@ -1,17 +1,18 @@
 """Local search: ruin and recreate, with annealing. It needs no symmetry in the distances.
 
 Routes are rings in linked lists. Route r begins and ends at node `points + r`, which stands for the
-depot. What is annealed is a little of each route's length, plus the square of its excess over a mark
-just under the best longest tour. The longest alone would not reward making room in the others.
+depot. What is annealed is a little of each route's length, plus the square of its excess over a
+mark just under the best longest tour. The longest alone would not reward making room in the others.
 """
 
 import math
+import random
 import time
 from typing import NamedTuple
 
 import numpy as np
 
-from sparring.compiled import compiled
+from sparring.compiled import compiled, inlined
 from sparring.interfaces import Array
 
 _NEIGHBOURS, _TRIED = 64, 12
@@ -22,6 +23,8 @@ _HEAT, _SLACK = (1.5, 0.04), (0.05, 0.01)
 # One cooling takes this many tries for each city, or all the time that is left.
 _TRIES_PER_CITY = 500
 _CALL_SECONDS = 0.005
+# Where the penalty begins, how far past that its slope is 1, and the weight of the length itself.
+_Mark = tuple[float, float, float]
 
 
 class _Routes(NamedTuple):
@@ -40,7 +43,7 @@ def polish(matrix: Array, tours: Array, seconds: float, bound: float, seed: int)
     # With nothing to try, this only compiles, which is not counted.
     unused = np.zeros((size, 1), np.int16)
     _anneal(matrix, unused, _linked(matrix, best), best, record, 0, (0.0, 0.0), 0)
-    deadline, rng = time.monotonic() + seconds, np.random.default_rng(seed)
+    deadline, rng = time.monotonic() + seconds, random.Random(seed)
     neighbours, tries, planned = _neighbours(matrix), 20, _TRIES_PER_CITY * size
     while record[0] > 0 and (started := time.monotonic()) < deadline:
         routes, done, cooled, spent = _linked(matrix, best), 0, 0.0, 0.0
@@ -50,7 +53,7 @@ def polish(matrix: Array, tours: Array, seconds: float, bound: float, seed: int)
         while cooled < 1:
             heat, slack = (first * (last / first) ** cooled for first, last in (_HEAT, _SLACK))
             called, mood = time.monotonic(), (leg * heat * min(1.0, afforded), slack)
-            _anneal(matrix, neighbours, routes, best, record, tries, mood, rng.integers(1 << 31))
+            _anneal(matrix, neighbours, routes, best, record, tries, mood, rng.getrandbits(31))
             now, done = time.monotonic(), done + tries
             tries = math.ceil(tries * min(2, _CALL_SECONDS / (now - called + 1e-9)))
             tries = min(tries, planned // 50)
@@ -99,11 +102,15 @@ def _anneal(
     removed, kept = np.zeros((3, _MOST_REMOVED), np.int64), lengths.copy()
     _note_if_best(routes, best, record)
     for _ in range(tries):
-        mark = (1 - slack) * record[0], slack * record[0] + 1e-300
+        mark = (1 - slack) * record[0], slack * record[0] + 1e-300, _TOTAL_WEIGHT
+        # A shorter longest tour may need a far greater total, as when an idle agent sets out.
+        at_any_price = np.random.random() < 0.1
         _copy(lengths, kept)
         count = _ruin(matrix, neighbours, routes, removed)
         cities = removed[0, :count]
-        _recreate(matrix, neighbours, routes, cities, mark)
+        _recreate(
+            matrix, neighbours, routes, cities, (mark[0], mark[1], 1e-3) if at_any_price else mark
+        )
         _note_if_best(routes, best, record)
         worse = 0.0
         for agent in range(len(lengths)):
@@ -129,7 +136,7 @@ def _ruin(matrix: Array, neighbours: Array, routes: _Routes, removed: Array) -> 
     wanted, count = np.random.randint(2, _MOST_REMOVED + 1), 0
     most = np.random.randint(1, _LONGEST_STRING + 1) if np.random.random() < 0.9 else wanted
     for rank in range(neighbours.shape[1]):
-        city = np.int64(neighbours[centre, rank])
+        city = neighbours[centre, rank]
         if route[city] < 0:
             continue
         length = min(np.random.randint((most + 1) // 2, most + 1), wanted - count)
@@ -149,7 +156,7 @@ def _ruin(matrix: Array, neighbours: Array, routes: _Routes, removed: Array) -> 
 
 @compiled
 def _recreate(
-    matrix: Array, neighbours: Array, routes: _Routes, cities: Array, mark: tuple[float, float]
+    matrix: Array, neighbours: Array, routes: _Routes, cities: Array, mark: _Mark
 ) -> None:
     """Puts each city back where it costs least: beside a neighbour, or beside the depot."""
     after, before, route, lengths = routes
@@ -165,7 +172,7 @@ def _recreate(
         lowest, place, added, tried = np.inf, size, 0.0, 0
         rank = -len(lengths)
         while tried < _TRIED and rank < neighbours.shape[1]:
-            node = size - rank - 1 if rank < 0 else np.int64(neighbours[city, rank])
+            node = size - rank - 1 if rank < 0 else neighbours[city, rank]
             rank += 1
             if route[node] < 0:
                 continue
@@ -196,25 +203,24 @@ def _note_if_best(routes: _Routes, best: Array, record: Array) -> None:
             best[place], place = 0, place + 1
 
 
-@compiled
+@inlined
 def _copy(source: Array, target: Array) -> None:
     for index in range(len(source)):
         target[index] = source[index]
 
 
-@compiled
+@inlined
 def _link(after: Array, before: Array, city: int, left: int) -> None:
     right = after[left]
     after[left], before[city], after[city], before[right] = city, left, right, city
 
 
-@compiled
+@inlined
 def _detour(matrix: Array, left: int, city: int, right: int) -> float:
     left, right = left * (left < len(matrix)), right * (right < len(matrix))
     return float(matrix[left, city] + matrix[city, right] - matrix[left, right])
 
 
-@compiled
-def _cost(length: float, mark: tuple[float, float]) -> float:
-    """`mark` is where the penalty begins, and how far past that its slope is 1."""
-    return _TOTAL_WEIGHT * length + max(0.0, length - mark[0]) ** 2 * (0.5 / mark[1])
+@inlined
+def _cost(length: float, mark: _Mark) -> float:
+    return mark[2] * length + max(0.0, length - mark[0]) ** 2 * (0.5 / mark[1])

@@ -15,7 +15,7 @@ from sparring.learners.router.views import blank_view, look
 
 
 def advantages(lengths: Array, fit: FitSettings) -> Array:
-    """[instances, rollouts], from tour lengths [instances, rollouts, agents]. Each row sums to 0."""
+    """[instances, rollouts], from tour lengths [instances, rollouts, agents]. Rows sum to 0."""
     costs = lengths.max(axis=2) + fit.mean_weight * lengths.mean(axis=2)
     mean = costs.mean(axis=1, keepdims=True)
     gains = (mean - costs) / (costs.std(axis=1, keepdims=True) + 0.01 * mean + 1e-9)

@@ -1,0 +1,263 @@
+import csv
+import json
+import math
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from route_checker import checked_lengths, optimum, straight
+from scipy.sparse.csgraph import floyd_warshall
+
+import sparring
+from sparring.bundle import Bundle
+from sparring.errors import InputError
+from sparring.recipes.files import load_recipe
+from sparring.solver.distances import distance_matrix, flat_points
+from sparring.solver.reading import read_problem
+
+STOPS = [("Depot", 0.5, 0.25), ("Köln", 1300.5, -4.75), ("B 7", 3.0, 980.125), ("c", -20.0, 7.5)]
+CLEAN = "name,x,y\n" + "".join(f"{name},{x},{y}\n" for name, x, y in STOPS)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+TSP = "NAME: t\nTYPE: TSP\nDIMENSION: 3\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n"
+TSP += "1 0 0\n2 2.5 0\n3 0 1\nEOF\n"
+
+
+@pytest.fixture(scope="module")
+def net(tmp_path_factory):
+    recipe, folder = load_recipe("mtsp"), tmp_path_factory.mktemp("net")
+    Bundle(recipe, recipe.make_algorithm().learner(0, "cpu").export()).write(folder)
+    return sparring.load(folder)
+
+
+@pytest.fixture(scope="module")
+def nearest():
+    return sparring.load("mtsp:nearest")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="stops.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+def test_two_agents_take_a_city_each(nearest):
+    solution = nearest.solve([[0, 0], [3, 4], [0, 1]], 2)
+    assert (solution.routes, solution.lengths) == ([[3], [2]], [2, 10])
+    assert (solution.longest, solution.lower_bound, solution.gap) == (10, 10, 0)
+
+
+def test_euc_2d_rounds_a_half_up_unless_exact(nearest, saved):
+    file = saved(TSP, "t.tsp")
+    assert [nearest.solve(file, 2, distances=way).longest for way in ("file", "exact")] == [6, 5]
+
+
+def test_tsplib_files_give_the_published_lengths(reference, reference_path, net):
+    for case in reference("tsp_optima.json", "mtsp")["instances"]:
+        file = reference_path("mtsp", "tsplib", f"{case['name']}.tsp")
+        matrix, size = distance_matrix(read_problem(file)), case["dimension"]
+        assert checked_lengths(matrix, [range(1, size)], 1) == [case["file_order_tour_length"]]
+        if case["opt_tour"]:
+            words = file.with_name(case["opt_tour"]).read_text().split("TOUR_SECTION")[1].split()
+            tour = np.array(words[:size], int) - 1
+            assert matrix[tour, np.roll(tour, -1)].sum() == case["optimal_tour_length"]
+        if size < 200:
+            solution = net.solve(file, 3, samples=4, polish=0.02)
+            routes = [[node - 1 for node in route] for route in solution.routes]
+            assert solution.lengths == checked_lengths(matrix, routes, 3)
+            assert solution.lower_bound <= solution.longest <= solution.policy_longest
+
+
+def test_bounds_are_those_of_the_reference(reference, reference_path, nearest):
+    for case in reference("minmax_best_known.json", "mtsp")["instances"][::4]:
+        file = reference_path("mtsp", "tsplib", f"{case['name']}.tsp")
+        found = nearest.solve(file, case["m"], distances="exact").lower_bound
+        assert found == pytest.approx(case["lower_bound"], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("layout", "numbers"),
+    [
+        ("FULL_MATRIX", "9999 1 2 3 1 9999 4 5 2 4 9999 6 3 5 6 9999"),
+        ("UPPER_ROW", "1 2 3 4 5 6"),
+        ("LOWER_COL", "1 2 3 4 5 6"),
+        ("LOWER_ROW", "1 2 4 3 5 6"),
+        ("UPPER_COL", "1 2 4 3 5 6"),
+        ("UPPER_DIAG_ROW", "0 1 2 3 0 4 5 0 6 0"),
+        ("LOWER_DIAG_COL", "0 1 2 3 0 4 5 0 6 0"),
+        ("LOWER_DIAG_ROW", "0 1 0 2 4 0 3 5 6 0"),
+        ("UPPER_DIAG_COL", "0 1 0 2 4 0 3 5 6 0"),
+    ],
+)
+def test_every_layout_of_a_matrix(saved, layout, numbers):
+    header = f"DIMENSION : 4\nEDGE_WEIGHT_TYPE : EXPLICIT\nEDGE_WEIGHT_FORMAT : {layout}\n"
+    problem = read_problem(saved(f"{header}EDGE_WEIGHT_SECTION\n{numbers}\n", "m.txt"))
+    assert problem.matrix.tolist() == [[0, 1, 2, 3], [1, 0, 4, 5], [2, 4, 0, 6], [3, 5, 6, 0]]
+
+
+@settings(max_examples=20)
+@given(seed=st.integers(0, 999), size=st.integers(2, 6), agents=st.integers(1, 3))
+def test_one_way_matrix_is_costed_as_given_and_bounded_by_shortest_paths(net, seed, size, agents):
+    matrix = np.random.default_rng(seed).integers(1, 50, (size, size)) * (1 - np.eye(size))
+    solution = net.solve({"matrix": matrix, "ids": list(range(size))}, agents, samples=3)
+    assert solution.lengths == checked_lengths(matrix, solution.routes, agents)
+    paths = floyd_warshall(matrix)
+    assert solution.lower_bound == (paths[0] + paths[:, 0]).max() <= optimum(matrix, agents)
+
+
+def test_matrix_of_flat_points_is_embedded_exactly():
+    matrix = np.array(straight(np.random.default_rng(0).random((30, 2)) * 500))
+    points = flat_points(read_problem({"matrix": matrix}), matrix)
+    np.testing.assert_allclose(straight(points), matrix, atol=1e-4)
+
+
+def test_great_circles_are_in_km_and_cross_the_date_line(net, saved):
+    file = saved("City;Longitude;Lat\nA;179,5;0\nB;-179,5;0\nC;179,5;90\n")
+    degree = 6371.0088 * math.pi / 180
+    assert distance_matrix(read_problem(file))[0] == pytest.approx([0, degree, 90 * degree])
+    assert net.solve(file, 2, polish=0.01).longest == pytest.approx(180 * degree)
+
+
+def test_shifted_and_scaled_instance_has_the_same_routes_even_on_a_grid(net):
+    points = np.random.default_rng(0).integers(12, size=(60, 2))
+    small, large = net.solve(points, 4), net.solve(points * 1000.0 + [123456.7, -50], 4)
+    assert small.routes == large.routes
+    assert large.longest == pytest.approx(1000 * small.longest)
+
+
+def test_agents_beyond_the_cities_stay_home(net):
+    solution = net.solve([[1, 1], [1, 1], [1, 1]], 5, samples=8, polish=0.01)
+    assert sorted(node for route in solution.routes for node in route) == [2, 3]
+    assert (len(solution.routes), solution.lengths, solution.gap) == (5, [0] * 5, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
+        (GERMAN, "cp1252"),
+        ("sep=;\n" + GERMAN.replace("1300", "1.300"), "utf-8"),
+        ("Stops, week 52;;\n;;\n" + GERMAN.replace("\n", "\n;;\n\n"), "utf-8"),
+        ("# exported\n" + CLEAN.replace(",", " , ").replace("-", "\N{MINUS SIGN}"), "utf-8"),
+        (CLEAN.replace("1300.5", '"1,300.5"').replace("\n", ",\r"), "utf-8"),
+        (CLEAN.replace("name,x,y", "Customer,X coord (m),posY"), "utf-8"),
+        (CLEAN.replace("name,x,y", "Ort,Rechtswert,Hochwert"), "utf-8"),
+        (CLEAN.partition("\n")[2], "utf-8"),
+        ("y,load,name,x\n" + "\n".join(f'{y},3,"{n}",{x}' for n, x, y in STOPS), "utf-8"),
+        (json.dumps([{"Name": n, "X": x, "Y": str(y)} for n, x, y in STOPS]), "utf-8-sig"),
+        (json.dumps({"ids": [n for n, *_ in STOPS], "points": [p for _, *p in STOPS]}), "utf-8"),
+    ],
+)
+def test_file_as_people_save_it_reads_like_a_clean_one(saved, text, encoding):
+    problem = read_problem(saved(text, "stops.txt", encoding))
+    assert [(n, *p) for n, p in zip(problem.ids, problem.coordinates, strict=True)] == STOPS
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("x,y\n0,0\n1,1\n2,0", [1, 2, 3]),
+        ("0 0\n  1.5   1\n2 0", [1, 2, 3]),
+        ("10,0,0\n30,1,1\n20,2,0", [10, 30, 20]),
+        ("name,id,x,y\na,007,0,0\nb,8.0,1,1\nc,x9,2,0", ["007", 8, "x9"]),
+        ('{"depot": {"x": 0, "y": 0}, "cities": [{"id": 5, "x": 1, "y": 1}]}', ["depot", 5]),
+    ],
+)
+def test_ids_are_the_files_own_or_else_rows_from_1(saved, text, ids):
+    assert read_problem(saved(text, "stops.txt")).ids == ids
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("980.125", "n/a"), 'line 4: "n/a" in column "y" is not a number'),
+        (CLEAN.replace("980.125", "NaN"), 'line 4: "NaN" in column "y"'),
+        (CLEAN.replace("980.125", ""), 'line 4: column "y" is empty'),
+        (CLEAN.replace("980.125", "1e999"), "line 4: inf is not"),
+        (CLEAN[:-5], "line 5: .* cut short"),
+        (CLEAN.replace("980.125", "980,125"), "line 4: it has 4 cells"),
+        (CLEAN.replace("B 7", "c"), 'line 5: the id "c" is also on line 4'),
+        (CLEAN + "Total,1284,983\n", "line 6: .* totals"),
+        ("0,nan\n1,2\n3,4\n", 'line 1: "nan" in column 2'),
+        ("x;y\n1.220;580\n25;185\n", 'line 2: "1.220" could be 1.22 or 1220'),
+        ("a,b,c\n0.5,1,2\n0.7,2,3\n", "line 1: it is not clear which columns"),
+        ("lat,lon\n0,0\n120,5\n", "line 3: 120 is not a latitude"),
+        ("x,y\n1,2\n", "a depot and at least one city"),
+        (" \n", "empty"),
+        ("PK\3\4\0\0", "not text"),
+        (TSP[:-10], "DIMENSION is 3, .* has 2 nodes. Is it cut short"),
+        (TSP[:-7], 'line 8: "3 0" is not'),
+        (TSP.replace("2.5", "nan"), 'line 7: "nan" is not a number'),
+        (TSP.replace("EUC_2D", "EUC_3D"), 'EDGE_WEIGHT_TYPE is "EUC_3D"'),
+        (TSP.replace("EOF", "DEMAND_SECTION"), "line 9: DEMAND_SECTION"),
+        (TSP.replace("N: 3", "N: 85900"), "more than 10,000 nodes"),
+        pytest.param("1,2\n" * 10_001, "more than 10,000 nodes", id="large"),
+        ("[[0, 0], [1, ", "line 1: .* cut short"),
+        ("[[0, 0], [1, NaN]]", "point 2: nan is not"),
+        ('{"matrix": [[0, -1], [1, 0]]}', 'from "1" to "2" is -1'),
+        ('{"matrix": [[0, 1], [1]]}', "row 2: it has 1 distances"),
+        ('{"depot": 2, "cities": [[0, 0], [1, 1]]}', "depot must be the first"),
+    ],
+)
+def test_bad_file_is_refused_with_its_cause_and_place(saved, text, message):
+    with pytest.raises(InputError, match=f"stops.txt.*{message}"):
+        read_problem(saved(text, "stops.txt"))
+
+
+@given(st.sampled_from([CLEAN, GERMAN, TSP, '{"stops": [{"x": 1, "y": 2}, [3, 4]]}']), st.data())
+def test_mangled_file_is_read_or_refused_and_never_crashes(tmp_path_factory, text, data):
+    start = data.draw(st.integers(0, len(text)))
+    inserted = data.draw(st.text('0,;."\n :-e[]{', max_size=3))
+    file = tmp_path_factory.getbasetemp() / "mangled"
+    file.write_text(
+        text[:start] + inserted + text[start + data.draw(st.integers(0, 12)) :], "utf-8"
+    )
+    try:
+        problem = read_problem(file)
+    except InputError as error:
+        assert "mangled" in str(error)
+    else:
+        assert np.isfinite(distance_matrix(problem)).all()
+
+
+def test_names_stay_text_in_csv_and_svg(nearest, tmp_path):
+    names = ["home", "=1+1", "<script>a</script>", "$x^$ & 東京", 'a,"b"']
+    solution = nearest.solve({"ids": names, "points": [[n, n * n] for n in range(5)]}, 1)
+    for name in ("r.csv", "r.svg", "r.json"):
+        solution.save(tmp_path / name)
+    with open(tmp_path / "r.csv", encoding="utf-8-sig", newline="") as file:
+        assert [row["id"] for row in csv.DictReader(file)] == ["'=1+1", *names[2:]]
+    elements = list(ElementTree.parse(tmp_path / "r.svg").iter())
+    assert set(names) <= {each.text for each in elements}
+    assert not any(each.tag.endswith("script") for each in elements)
+    assert json.loads((tmp_path / "r.json").read_text())["routes"] == [names[1:]]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"agents": 0}, {"agents": 2.5}, {"samples": 0}, {"polish": "soon"}, {"polish": math.nan}],
+)
+def test_bad_option_is_refused(nearest, options):
+    with pytest.raises(InputError, match=r"must be|not a duration"):
+        nearest.solve([[0, 0], [1, 1]], **{"agents": 1} | options)
+
+
+def test_command_gives_routes_and_spares_its_input(saved, home):
+    def run(agent, *more):
+        words = ["solve", agent, saved(CLEAN), "--agents", "2", *more]
+        done = subprocess.run([sys.executable, "-m", "sparring", *words], capture_output=True)
+        return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    result = json.loads(run("mtsp:nearest", "--polish", "0.2s", "--json")[1])
+    assert result["longest"] == pytest.approx(optimum(straight([p for _, *p in STOPS]), 2))
+    assert result["policy_longest"] > result["longest"] and ["Köln"] in result["routes"]
+    assert "Before polish" in run("mtsp:nearest", "--polish", "0.1s")[1]
+    assert "the instance itself" in run("mtsp:nearest", "--out", saved(CLEAN))[2]
+    assert run("kuhn:uniform")[0] == 2
