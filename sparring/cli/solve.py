@@ -51,7 +51,9 @@ def solution_lines(result: dict[str, Any], polished: bool) -> list[str]:
     for agent, (route, length) in enumerate(zip(result["routes"], lengths, strict=True), 1):
         start = f"{agent:>5}  {length:>{width}}  {len(route):>5}  "
         stops = ", ".join(map(printable, route)) or "-"
-        lines += textwrap.TextWrapper(100, start, " " * len(start), break_on_hyphens=False).wrap(stops)
+        lines += textwrap.TextWrapper(100, start, " " * len(start), break_on_hyphens=False).wrap(
+            stops
+        )
     way = "greedy" if result["samples"] == 1 else f"best of {result['samples']:,}"
     seconds, gap = result["seconds"], result["gap"]
     policy = f"{result['agent']}, {way}, {seconds['policy']:.1f} s"

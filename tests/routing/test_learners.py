@@ -63,7 +63,7 @@ def test_learner_gives_each_move_the_chance_that_the_actor_did():
     survey, view = survey_of(frame), blank_view(fleet, net.options)
     look(survey, fleet, view)
     with torch.no_grad():
-        logits = net.logits(net.encode(survey), view).numpy()
+        logits = net.decode(net.encode(survey), view)[0].numpy()
     shares = scipy.special.softmax(np.where(view.options < 0, -np.inf, logits), axis=2)
     made = view.options == tours.reshape(2, -1, 1)
     assert shares[made] == pytest.approx(chances.ravel(), rel=1e-3)

@@ -1,6 +1,5 @@
 """Routing behind the pipeline's game interface."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +29,7 @@ MOST_POINTS, MOST_AGENTS = 1000, 100
 @dataclass(frozen=True)
 class RoutingSettings:
     points: tuple[int, ...] = setting(
-        (20, 100), "The fewest and most in training, with the depot", low=2, high=MOST_POINTS
+        (20, 100), "The fewest and most in training; few are likelier", low=2, high=MOST_POINTS
     )
     agents: tuple[int, ...] = setting(
         (2, 8), "The fewest and most in training; few are likelier", low=1, high=MOST_AGENTS
@@ -60,9 +59,7 @@ class Routing(Game):
         """Groups of `count` training instances, each of its own size, up to about `steps`."""
         rng, settings, tables, played = np.random.default_rng(seed), self.settings, [], 0
         while True:
-            size = int(rng.integers(settings.points[0], settings.points[1] + 1))
-            fewest, most = settings.agents
-            agents = min(most, int(math.exp(rng.uniform(*np.log([fewest, most + 1])) + 1e-9)))
+            size, agents = (_log_uniform(ends, rng) for ends in (settings.points, settings.agents))
             instances = Instances(random_points(count, size, settings.clustered, rng), agents)
             rollouts = solve(instances)
             tables.append(records.to_records(instances, rollouts))
@@ -116,6 +113,11 @@ class Routing(Game):
                 )
                 axes.set_title(f"{names[index]}, {way}: {lengths[index].max():.3f}", fontsize=10)
                 axes.set(xticks=[], yticks=[])
+
+
+def _log_uniform(ends: tuple[int, ...], rng: np.random.Generator) -> int:
+    fewest, most = ends
+    return min(most, int(fewest * ((most + 1) / fewest) ** rng.random()))
 
 
 def require_routing(game: Game, who: str) -> Routing:

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from sparring.games.routing.fleet import before_moves
 from sparring.games.routing.instances import frame_of, tour_lengths
@@ -34,12 +35,19 @@ def draw_decisions(interest: Array, count: int, rng: np.random.Generator) -> tup
     return picks, 1 / (count * np.take_along_axis(shares, picks, axis=1))
 
 
+def shared_tours(tours: Array) -> Array:
+    """[instances, cities, cities]: whether two cities are in one tour of `tours`."""
+    agents = np.zeros((len(tours), tours.max() + 1), np.int64)
+    np.put_along_axis(agents, tours, np.cumsum(tours == 0, axis=1), axis=1)
+    return np.asarray(agents[:, 1:, None] == agents[:, None, 1:])
+
+
 def policy_losses(
     net: RouterNet, group: Group, fit: FitSettings, rng: np.random.Generator
 ) -> dict[str, Tensor]:
     instances, (tours, chances) = group
     count, rollouts, moves = tours.shape
-    gains = advantages(tour_lengths(instances, tours), fit)
+    gains = advantages(lengths := tour_lengths(instances, tours), fit)
     # A move that was all but certain has all but no gradient.
     interest = (np.abs(gains[..., None]) + 0.1) * (1.02 - chances)
     picks, weights = draw_decisions(interest.reshape(count, -1), fit.decisions, rng)
@@ -48,7 +56,7 @@ def policy_losses(
     survey, fleet = survey_of(frame), before_moves(frame, tours, picks)
     view = blank_view(fleet, net.options)
     look(survey, fleet, view)
-    logits = net.logits(net.encode(survey), view)
+    logits, context = net.decode(encoded := net.encode(survey), view)
 
     def picked(values: Array) -> Array:
         return np.take_along_axis(values.reshape(count, -1), picks, axis=1)
@@ -64,7 +72,15 @@ def policy_losses(
     ratio = ((logs * tensor(made)).sum(2) - tensor(np.log(picked(chances)))).clamp(max=1).exp()
     clipped = ratio.clamp(1 / (1 + fit.clip), 1 + fit.clip)
     entropy = -(logs.exp() * logs).sum(2)
+    radii = np.linalg.norm(instances.points - instances.points[:, :1], axis=2).max(axis=1)
+    outcomes = np.log(lengths.max(axis=2) / radii[:, None] / 2) * 3
+    outcomes = np.take_along_axis(outcomes, picks // moves, axis=1).ravel()
+    together = tensor(shared_tours(tours[np.arange(count), gains.argmax(axis=1)]))
+    kinship = net.kinship(encoded)[:, 1:, 1:]
     return {
+        "kinship": fit.kinship * functional.binary_cross_entropy_with_logits(kinship, together),
+        "forecast": fit.forecast
+        * functional.smooth_l1_loss(net.forecast(context)[:, 0], tensor(outcomes), beta=0.2),
         "policy": -(weight * torch.minimum(ratio * gain, clipped * gain)).sum(),
         "entropy": -fit.entropy * (weight * entropy).sum(),
     }

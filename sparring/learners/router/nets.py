@@ -23,7 +23,7 @@ class Encoded(NamedTuple):
     as_here: Tensor
     as_option: Tensor
     keys: Tensor
-    pooled: Tensor  # [instances, 2 * points, KEY]
+    as_unclaimed: Tensor
 
 
 class _Layer(nn.Module):
@@ -60,7 +60,7 @@ class RouterNet(nn.Module):
         self.embed = nn.Linear(CITY_INPUTS, width)
         self.layers = nn.ModuleList(_Layer(width) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(width)
-        self._parts = [context, units, KEY, KEY, KEY]
+        self._parts = [context, units, KEY, KEY]
         self.decoder = nn.ModuleDict()
         self.decoder["inner"] = nn.ParameterDict(
             {
@@ -68,14 +68,16 @@ class RouterNet(nn.Module):
                 for name, inputs, outputs, gain in [
                     ("cities", width, sum(self._parts), 0.3),
                     ("situation", SITUATION, context, 1.0),
-                    ("pooled", KEY, context, 0.5),
-                    ("read", context, 2 * units + KEY, 0.2),
+                    ("pooled", 2 * KEY, context, 0.5),
+                    ("read", context, 2 * units + KEY + 2, 0.2),
                     ("option", FEATURES, units, 1.0),
                 ]
             }
         )
-        self.read_bias = nn.Parameter(torch.zeros(2 * units + KEY))
+        self.read_bias = nn.Parameter(torch.zeros(2 * units + KEY + 2))
         self.here_bias = nn.Parameter(torch.zeros(context))
+        self.apart = nn.Parameter(-torch.ones(1))
+        self.forecast = nn.Linear(context, 1)
         # It starts with a taste for near cities, and for not raising the bound.
         taste = torch.zeros(FEATURES)
         taste[[1, 4, 19]] = torch.tensor([-1.5, -1.0, -1.0])
@@ -91,16 +93,16 @@ class RouterNet(nn.Module):
         for layer in self.layers:
             cities = layer(cities, distances, slopes[..., None, None])
         whole = functional.linear(self.norm(cities), self._inner["cities"])
-        as_here, as_option, keys, *pooled = whole.split(self._parts, 2)
-        return Encoded(
-            as_here + self.here_bias,
-            as_option.contiguous(),
-            keys.contiguous(),
-            torch.cat(pooled, 1),
-        )
+        as_here, *others = whole.split(self._parts, 2)
+        return Encoded(as_here + self.here_bias, *(each.contiguous() for each in others))
 
-    def logits(self, encoded: Encoded, view: View) -> Tensor:
-        """[instances, solutions, options], with any number where there is no option."""
+    def kinship(self, encoded: Encoded) -> Tensor:
+        """Logits [instances, points, points] that two cities share a tour."""
+        return torch.baddbmm(self.apart, encoded.keys, encoded.keys.mT, alpha=0.5)
+
+    def decode(self, encoded: Encoded, view: View) -> tuple[Tensor, Tensor]:
+        """Logits [instances, solutions, options], with any number where there is no option, and
+        the state of mind [decisions, context] from which `forecast` reads."""
         inner, device = self._inner, self.taste.device
         here, situation, pools, options, features = (
             torch.as_tensor(x, device=device) for x in view
@@ -109,20 +111,27 @@ class RouterNet(nn.Module):
         first = torch.arange(0, count * size, size, device=device)[:, None]
         options = options.clamp(min=0)
 
-        context = encoded.as_here.flatten(0, 1).index_select(0, (here + first).ravel())
+        here = (here + first).ravel()
+        context, mine = (
+            each.flatten(0, 1).index_select(0, here) for each in (encoded.as_here, encoded.keys)
+        )
+        unclaimed = torch.bmm(pools[..., :size], encoded.as_unclaimed).flatten(0, 1)
+        theirs = torch.bmm(pools[..., size:], encoded.keys).flatten(0, 1)
         context.addmm_(situation.flatten(0, 1), inner["situation"].T)
-        context.addmm_(torch.bmm(pools, encoded.pooled).flatten(0, 1), inner["pooled"].T)
+        context.addmm_(torch.cat([unclaimed, theirs], 1), inner["pooled"].T)
         read = functional.linear(context.relu_(), inner["read"], self.read_bias)
-        shift, weigh, query = read.split([self._units, self._units, KEY], 1)
+        shift, weigh, query, follow, avoid = read.split([self._units, self._units, KEY, 1, 1], 1)
+        # Towards cities that belong with the mover's, and away from those of the others.
+        query = query.addcmul(follow + 0.2, mine).addcmul_(avoid, theirs, value=-1)
 
         features = features.flatten(0, 2)
         cities = (options.permute(2, 0, 1) + first).ravel()
         seen = encoded.as_option.flatten(0, 1).index_select(0, cities)
         seen = seen.addmm_(features, inner["option"].T).view(-1, *shift.shape)
         weighed = ((seen + shift.contiguous()).relu_() * weigh.contiguous()).sum(2)
-        weighed = torch.addmv(weighed.ravel(), features, self.taste).view(-1, *here.shape)
+        weighed = torch.addmv(weighed.ravel(), features, self.taste).view(-1, *options.shape[:2])
         pointed = torch.bmm(query.unflatten(0, (count, -1)), encoded.keys.mT).gather(2, options)
-        return pointed + weighed.permute(1, 2, 0).contiguous()
+        return pointed + weighed.permute(1, 2, 0).contiguous(), context
 
     @property
     def _inner(self) -> nn.ParameterDict:

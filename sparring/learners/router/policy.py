@@ -26,6 +26,6 @@ class RouterPolicy(RoutePolicy):
                 view = blank_view(fleet, self.net.options)
             look(survey, fleet, view)
             with torch.inference_mode():
-                return view.options, self.net.logits(encoded, view).cpu().numpy()
+                return view.options, self.net.decode(encoded, view)[0].cpu().numpy()
 
         return score

@@ -24,19 +24,21 @@ class FitSettings:
     averaging: float = setting(
         0.1, "Versions are a mean over about this last share of all updates", low=0, high=1
     )
-    decisions: int = setting(416, "Trained on, for each instance", low=1, high=100_000)
+    decisions: int = setting(128, "Trained on, for each instance", low=1, high=100_000)
     clip: float = setting(
         0.3, "How far a move's probability is pushed from when it was drawn", low=0
     )
-    entropy: float = setting(0.005, "The reward for keeping moves open", low=0, high=10)
-    best_weight: float = setting(2.0, "Of each instance's best rollout; others have 1", low=1)
-    mean_weight: float = setting(0.1, "Of the mean tour in the cost, beside the longest", low=0)
+    entropy: float = setting(0.002, "The reward for keeping moves open", low=0, high=10)
+    kinship: float = setting(15.0, "Of learning which cities share a tour", low=0)
+    forecast: float = setting(5.0, "Of learning how long the longest tour will be", low=0)
+    best_weight: float = setting(1.5, "Of each instance's best rollout; others have 1", low=1)
+    mean_weight: float = setting(0.05, "Of the mean tour in the cost, beside the longest", low=0)
 
 
 @dataclass(frozen=True)
 class RouterSettings:
     net: NetSettings = NetSettings()
     fit: FitSettings = FitSettings()
-    instances: int = setting(10, "Of one size, in an update", low=1, high=4096)
-    rollouts: int = setting(24, "Of each instance; their mean is the baseline", low=2, high=1024)
+    instances: int = setting(16, "Of one size, in an update", low=1, high=4096)
+    rollouts: int = setting(14, "Of each instance; their mean is the baseline", low=2, high=1024)
     temperature: float = setting(1.3, "For best-of-K, not for training", low=0.01, high=100)
