@@ -1,3 +1,5 @@
 """Prefect flows. They name no game and no algorithm."""
 
-import sparring.infra  # noqa: F401
+from sparring.infra.collector import collect_less
+
+collect_less()

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import filelock
 
+from sparring.infra.collector import collect_less
 from sparring.infra.home import home_folder
 
 _ATTEMPTS = 6
@@ -107,4 +108,5 @@ def serve(standing: bool, descriptor: int) -> None:
 
 
 if __name__ == "__main__":
+    collect_less()
     serve(sys.argv[1] == "standing", int(sys.argv[2]))

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import sparring.infra
+from sparring.infra.collector import collect_less
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 
@@ -19,6 +20,7 @@ for name in list(os.environ):
     ):
         del os.environ[name]
 sparring.infra.set_defaults()
+collect_less()
 
 
 @pytest.hookimpl(tryfirst=True)

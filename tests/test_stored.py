@@ -110,3 +110,18 @@ def test_muzero_plays_as_it_did_and_trains_on_from_its_checkpoint_and_records(ki
     assert_same_arrays(learner.save(), state)
     games = from_parquet((folder / "records.parquet").read_bytes(), kind)
     assert learner.update([Batch(games, 0)], 0)["policy"] > 0
+
+
+@pytest.mark.parametrize("kind", ["router", "dan"])
+def test_routing_solves_as_it_did_and_trains_on_from_its_checkpoint_and_records(kind):
+    folder = STORED.parent / "routing-1" / kind
+    answers, bundle = json.loads((folder / "answers.json").read_text()), Bundle.read(folder, kind)
+    assert sparring.load(folder).solve(answers["points"], 3).routes == answers["routes"]
+
+    state = read_checkpoint(FolderStore(folder), "checkpoint", answers["checkpoint"])
+    learner = bundle.recipe.make_algorithm().learner(1, "cpu")
+    learner.restore(state)
+    assert_same_arrays(learner.export(), bundle.weights)
+    assert_same_arrays(learner.save(), state)
+    games = from_parquet((folder / "records.parquet").read_bytes(), kind)
+    assert learner.update([Batch(games, 0)], 0) == pytest.approx(answers["losses"], rel=1e-2)

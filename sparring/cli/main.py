@@ -24,7 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
     from sparring.cli.terminal import Terminal
+    from sparring.infra.collector import collect_less
 
+    collect_less()
     # SIGINT too: a command that a script starts in the background inherits it as ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

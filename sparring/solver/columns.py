@@ -7,23 +7,21 @@ from typing import NamedTuple
 
 from sparring.solver.problem import Fault, Id, Rule, quoted
 
-_MEANINGS = {
-    "x": {"x", "easting", "east"},
-    "y": {"y", "northing", "north"},
-    "latitude": {"lat", "latitude", "latitud", "latitudine", "breite", "breitengrad"},
-    "longitude": {
-        "lon",
-        "lng",
-        "long",
-        "longitude",
-        "longitud",
-        "longitudine",
-        "lange",
-        "langengrad",
-    },
-    "id": {"id", "no", "nr", "number", "index", "code", "#"},
-    "name": {"name", "label", "city", "stop", "node", "location", "customer", "site", "point"},
+_COORDINATES = {
+    "x": r"\bx\b|\beasting\b|^east$",
+    "y": r"\by\b|\bnorthing\b|^north$",
+    "latitude": r"\b(lat(dd|deg)?|latitud\w*|breite(ngrad)?)\b",
+    "longitude": r"\b((lon|long|lng)(dd|deg)?|longitud\w*|lae?nge(ngrad)?)\b",
 }
+_PLACE = "(city|stop|node|location|customer|site|point)"
+# The likeliest first.
+_IDS = (
+    f"({_PLACE} ?)?id",
+    f"({_PLACE} ?)?(no|nr|number|index|code|#)",
+    f"({_PLACE} ?)?(name|label)",
+    r".* id",
+    _PLACE,
+)
 
 
 class Columns(NamedTuple):
@@ -34,10 +32,18 @@ class Columns(NamedTuple):
 
 def meaning(name: str) -> str | None:
     """`X (m)`, `x_coord` and `posX` all mean x."""
+    return next((key for key, form in _COORDINATES.items() if re.search(form, _words(name))), None)
+
+
+def is_surely_id(name: str) -> bool:
+    """A column named `city` may be only a part of an address."""
+    return any(re.fullmatch(form, _words(name)) for form in _IDS[:3])
+
+
+def _words(name: str) -> str:
     spaced = re.sub(r"\(.*\)|\[.*\]", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", name[:200]))
     plain = unicodedata.normalize("NFKD", spaced).encode("ascii", "ignore").decode().lower()
-    words = set(re.findall("[a-z#]+", re.sub("coord(inate)?s?", " ", plain)))
-    return next((key for key, names in _MEANINGS.items() if words & names), None)
+    return " ".join(re.findall("[a-z#]+", re.sub("coord(inate)?s?", " ", plain)))
 
 
 def named_columns(names: Sequence[str], where: int | str) -> Columns | None:
@@ -60,8 +66,9 @@ def named_columns(names: Sequence[str], where: int | str) -> Columns | None:
 
 
 def id_column(names: Sequence[str]) -> int | None:
-    meanings = list(map(meaning, names))
-    return next((meanings.index(key) for key in ("id", "name") if key in meanings), None)
+    words = list(map(_words, names))
+    found = (at for form in _IDS for at, name in enumerate(words) if re.fullmatch(form, name))
+    return next(found, None)
 
 
 def as_id(text: str) -> Id:

@@ -29,9 +29,19 @@ def lower_bound(matrix: Array) -> float:
     return float((_from_depot(matrix) + _from_depot(matrix.T)).max())
 
 
-def flat_points(problem: Problem, matrix: Array) -> Array:
+def shown_distances(problem: Problem, matrix: Array) -> Array | None:
+    """What a policy goes by. None is straight lines, which no rounding ties to a scale."""
+    if problem.rule != "matrix":
+        return matrix if problem.rule in ON_EARTH else None
+    # The farthest city sets the scale, and one barred leg to the depot must not.
+    shown = matrix.copy()
+    shown[0], shown[:, 0] = _from_depot(matrix), _from_depot(matrix.T)
+    return shown
+
+
+def flat_points(problem: Problem, shown: Array | None) -> Array:
     if problem.rule == "matrix":
-        return _embedded(matrix)
+        return _embedded(np.asarray(shown))
     if problem.rule not in ON_EARTH:
         return np.asarray(problem.coordinates)
     # Each city at its true distance and bearing from the depot, which suits any place on Earth.
@@ -86,7 +96,7 @@ def _from_depot(matrix: Array) -> Array:
 
 def _embedded(matrix: Array) -> Array:
     """Classical scaling: the plane whose distances best keep those of the matrix."""
-    size, farthest = len(matrix), (matrix[0] + matrix[:, 0]).max()
+    size, farthest = len(matrix), (matrix[0] + matrix[:, 0]).max() or matrix.max()
     if size < 3 or not farthest:
         return np.stack([matrix[0], np.zeros(size)], axis=1)
     # A huge number that bars a leg would otherwise decide the whole picture.

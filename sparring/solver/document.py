@@ -24,29 +24,44 @@ _MATRIX_KEYS = ("matrix", "distances", "distance_matrix")
 
 def read_json(text: str) -> Problem:
     try:
-        return read_value(json.loads(text))
+        value = json.loads(text)
     except json.JSONDecodeError as error:
         hint = " Is it cut short?" * (error.pos >= len(text.rstrip()) or "Unterm" in error.msg)
         raise Fault(error.lineno, f"this is not valid JSON ({error.msg}).{hint}") from None
-    except (RecursionError, OverflowError):
-        raise Fault(None, "it is nested too deeply, or has a number that is too large.") from None
+    except (RecursionError, ValueError):
+        raise Fault(None, "it is nested too deeply, or has a number that is too long.") from None
+    return read_value(value)
 
 
 def read_value(value: Any) -> Problem:
-    if not isinstance(value, Mapping):
+    try:
+        if isinstance(value, Mapping):
+            return _object({str(key).lower(): item for key, item in value.items()})
         return _points(_listed(value, "the instance"), None)
-    keys = {str(key).lower(): item for key, item in value.items()}
-    given = keys.get("ids", keys.get("names"))
+    except OverflowError:
+        raise Fault(None, "it has a number that is too large.") from None
+
+
+def _object(keys: dict[str, Any]) -> Problem:
+    points, rows = (
+        next((_listed(keys[key], key) for key in names if key in keys), None)
+        for names in (_POINT_KEYS, _MATRIX_KEYS)
+    )
+    named = points if rows and points and all(isinstance(each, str) for each in points) else None
+    given, depot = keys.get("ids", keys.get("names", named)), keys.get("depot")
     ids = None if given is None else [_id(each, "ids") for each in _listed(given, "ids")]
-    depot = keys.get("depot")
-    apart = [depot] if isinstance(depot, Mapping | list | tuple) else []
-    if key := next((key for key in _MATRIX_KEYS if key in keys), None):
-        problem = _matrix(_listed(keys[key], key), ids)
-    elif key := next((key for key in _POINT_KEYS if key in keys), None):
-        problem = _points([*apart, *_listed(keys[key], key)], ids)
-    else:
+    if rows is not None:
+        problem = _matrix(rows, ids)
+    elif points is None:
         raise Fault(None, 'it must be a list of points, or have "cities" or "matrix".')
-    if not apart and depot not in (None, 0, problem.ids[0]):
+    elif isinstance(depot, Mapping | list | tuple):
+        return _points([depot, *points], ids)
+    else:
+        problem = _points(points, ids)
+    # A depot given as a number may be an id, or an index from 0.
+    has_ids = ids or (points and isinstance(points[0], Mapping))
+    is_first = (has_ids and depot == problem.ids[0]) or (depot == 0 and 0 not in problem.ids)
+    if depot is not None and not is_first:
         raise Fault(None, f"its depot is {quoted(depot)}, but the depot must be the first node.")
     return problem
 

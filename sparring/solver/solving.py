@@ -11,10 +11,10 @@ from typing import Any
 from sparring.errors import InputError
 from sparring.games.routing.instances import MAX_AGENTS, Instances, split_tours, tour_lengths
 from sparring.games.routing.policy import MAX_SAMPLES, RoutePolicy
-from sparring.games.routing.polish import polish as polished
+from sparring.games.routing.polish import compile_polish, polish
 from sparring.infra import progress
 from sparring.settings import parse_duration
-from sparring.solver.distances import ON_EARTH, distance_matrix, flat_points, lower_bound
+from sparring.solver.distances import distance_matrix, flat_points, lower_bound, shown_distances
 from sparring.solver.problem import Problem
 from sparring.solver.reading import read_problem
 from sparring.solver.solution import Solution
@@ -56,15 +56,20 @@ class Job:
             )
         progress.show("finding routes")
         matrix = distance_matrix(problem)
-        points, bound = flat_points(problem, matrix), lower_bound(matrix)
-        flat = problem.rule not in (*ON_EARTH, "matrix")
+        shown, bound = shown_distances(problem, matrix), lower_bound(matrix)
         # Agents beyond the number of cities could only stay at home.
-        instance = Instances(points[None], min(self.agents, size - 1), matrix[None], flat)
+        points, out = flat_points(problem, shown), min(self.agents, size - 1)
+        instance = Instances(
+            points[None], out, matrix[None], None if shown is None else shown[None]
+        )
         first = tours = policy.best_tours(instance, self.samples, seed)[0]
-        decoded = time.monotonic()
+        seconds = {"policy": time.monotonic() - started, "polish": 0.0}
         if self.polish_seconds:
             progress.show("polishing")
-            tours = polished(matrix, first, self.polish_seconds, bound, seed)
+            compile_polish()
+            started = time.monotonic()
+            tours = polish(matrix, first, self.polish_seconds, bound, seed)
+            seconds["polish"] = time.monotonic() - started
         before, after = (tour_lengths(instance, each[None, None])[0, 0] for each in (first, tours))
         if after.max() > before.max():
             tours, after = first, before
@@ -77,7 +82,7 @@ class Job:
             float(before.max()),
             # The two are summed in different orders, and so may cross in the last digit.
             min(bound, float(after.max())),
-            {"policy": decoded - started, "polish": time.monotonic() - decoded},
+            seconds,
             points
             if problem.rule != "matrix" or problem.coordinates is None
             else problem.coordinates,

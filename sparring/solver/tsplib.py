@@ -18,7 +18,7 @@ from sparring.solver.problem import (
 )
 
 _RULES = ("EUC_2D", "CEIL_2D", "ATT", "GEO")
-_SECTIONS = ("NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DISPLAY_DATA_SECTION")
+_SECTIONS = ("NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DISPLAY_DATA_SECTION", "DEPOT_SECTION")
 _KEYWORD = re.compile(r"([A-Za-z]\w*_SECTION|EOF)\s*:?$|([A-Za-z]\w*)\s*:(.*)", re.IGNORECASE)
 # Whether a triangle's numbers come as the rows of the upper one, and whether it has the diagonal.
 _TRIANGLES = {
@@ -43,6 +43,9 @@ def read_tsplib(text: str) -> Problem:
     if not re.fullmatch("[0-9]+", header.get("DIMENSION", "")):
         raise Fault(None, "it needs a line like DIMENSION: 51.")
     size = int(header["DIMENSION"])
+    depots = " ".join(line for _, line in sections.get("DEPOT_SECTION", [])).split()
+    if set(depots) - {"1", "-1"}:
+        raise Fault(None, "its DEPOT_SECTION names another node, but the depot must be the first.")
     if rule in _RULES:
         return _nodes(sections, "NODE_COORD_SECTION", size, cast(Rule, rule))
     if rule != "EXPLICIT":

@@ -16,7 +16,7 @@ from sparring.games.routing.instances import (
     tour_lengths,
 )
 from sparring.games.routing.policy import Nearest
-from sparring.games.routing.polish import polish
+from sparring.games.routing.polish import compile_polish, polish
 from sparring.games.routing.records import read_groups, to_records
 from sparring.judges.sampling import plan_chunks
 from sparring.recipes.files import load_recipe
@@ -137,6 +137,7 @@ def test_polish_finds_the_optimum_of_tiny_cases_in_any_matrix(seed, size, agents
     matrix = np.array(straight(rng.random((size, 2)))) if metric else rng.random((size, size))
     np.fill_diagonal(matrix, 0)
     best, start = optimum(matrix, agents), np.array([*range(1, size), *[0] * agents])
+    compile_polish()
     routes = routes_of(polish(matrix, start, 5, best, seed))
     assert max(checked_lengths(matrix, routes, agents)) == pytest.approx(best)
 

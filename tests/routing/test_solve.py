@@ -111,6 +111,16 @@ def test_one_way_matrix_is_costed_as_given_and_bounded_by_shortest_paths(net, se
     assert solution.lower_bound == (paths[0] + paths[:, 0]).max() <= optimum(matrix, agents)
 
 
+@pytest.mark.parametrize("barred", [1e9, 2.0**63])
+def test_barred_legs_mislead_neither_policy_nor_polish(nearest, barred):
+    matrix = np.array(straight(np.random.default_rng(0).random((7, 2))))
+    far = matrix[0].argmax()
+    matrix[0, far] = barred
+    best, solution = optimum(matrix, 2), nearest.solve({"matrix": matrix}, 2, polish=0.5)
+    assert solution.policy_longest == nearest.solve({"matrix": floyd_warshall(matrix)}, 2).longest
+    assert solution.longest == pytest.approx(best)
+
+
 def test_matrix_of_flat_points_is_embedded_exactly():
     matrix = np.array(straight(np.random.default_rng(0).random((30, 2)) * 500))
     points = flat_points(read_problem({"matrix": matrix}), matrix)
@@ -143,6 +153,8 @@ def test_agents_beyond_the_cities_stay_home(net):
         (CLEAN, "utf-8-sig"),
         (CLEAN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
         (GERMAN, "cp1252"),
+        (GERMAN.replace("B 7", '"B 7"').replace(";", " "), "utf-8"),
+        ("Route x,Depot y\n" + CLEAN.replace("c,", "# north, first run\nc,"), "utf-8"),
         ("sep=;\n" + GERMAN.replace("1300", "1.300"), "utf-8"),
         ("Stops, week 52;;\n;;\n" + GERMAN.replace("\n", "\n;;\n\n"), "utf-8"),
         ("# exported\n" + CLEAN.replace(",", " , ").replace("-", "\N{MINUS SIGN}"), "utf-8"),
@@ -165,7 +177,12 @@ def test_file_as_people_save_it_reads_like_a_clean_one(saved, text, encoding):
     [
         ("x,y\n0,0\n1,1\n2,0", [1, 2, 3]),
         ("0 0\n  1.5   1\n2 0", [1, 2, 3]),
-        ("10,0,0\n30,1,1\n20,2,0", [10, 30, 20]),
+        ("10,0,0\n20,1,1\n35,2,0", [10, 20, 35]),
+        ("# x y\n0 0\n# a b\n1 1", [1, 2]),
+        ("demand,x,y\n0,0,0\n30,1,1", [1, 2]),
+        ("zip code,name,lat,lon\n1,a,0,0\n2,b,1,1", ["a", "b"]),
+        ("address,city,lat,lon\na,Leeds,0,0\nb,Leeds,1,1", ["a", "b"]),
+        ('{"cities": ["a", "b"], "matrix": [[0, 1], [1, 0]], "depot": 0}', ["a", "b"]),
         ("name,id,x,y\na,007,0,0\nb,8.0,1,1\nc,x9,2,0", ["007", 8, "x9"]),
         ('{"depot": {"x": 0, "y": 0}, "cities": [{"id": 5, "x": 1, "y": 1}]}', ["depot", 5]),
     ],
@@ -186,6 +203,15 @@ def test_ids_are_the_files_own_or_else_rows_from_1(saved, text, ids):
         (CLEAN.replace("B 7", "c"), 'line 5: the id "c" is also on line 4'),
         (CLEAN + "Total,1284,983\n", "line 6: .* totals"),
         ("0,nan\n1,2\n3,4\n", 'line 1: "nan" in column 2'),
+        ("Depot,NaN,NaN\nA,0,0\nB,3,4\n", 'line 1: "NaN"'),
+        ("name,a,b\nDepot,,\nA,0,0\nB,3,4\n", 'line 2: column "a" is empty'),
+        ('x,y,note\n0,0,\n1,1,"back door\n3,3,\n', "line 3: a quote opens"),
+        ("40,50,0\n45,68,10\n42,66,30\n", "not clear which columns"),
+        ("Lat,Laenge Ost,\n1,2,\n3,400,\n", "400 is not a longitude"),
+        ("Lat,Hossz\n1,2\n3,4\n", "not clear which columns"),
+        ("0,1\n0.5,0.2\n3.1,4.2\n", "a header or the depot"),
+        (CLEAN.replace("c,", "#c,"), "line 5: is this a point or a comment"),
+        ('{"depot": 1, "matrix": [[0, 1], [1, 0]]}', "depot must be the first"),
         ("x;y\n1.220;580\n25;185\n", 'line 2: "1.220" could be 1.22 or 1220'),
         ("a,b,c\n0.5,1,2\n0.7,2,3\n", "line 1: it is not clear which columns"),
         ("lat,lon\n0,0\n120,5\n", "line 3: 120 is not a latitude"),

@@ -22,8 +22,8 @@ class Instances(NamedTuple):
     agents: int
     # [instances, from, to], where the way between points is not a straight line.
     matrix: Array | None = None
-    # The matrix only rounds straight lines. A policy then sees those, whatever their scale.
-    flat: bool = False
+    # The distances that a policy is shown, if not straight lines. They need not be the costs.
+    shown: Array | None = None
 
     @property
     def moves(self) -> int:
@@ -31,8 +31,8 @@ class Instances(NamedTuple):
         return int(self.points.shape[1]) - 1 + self.agents
 
     def part(self, rows: slice) -> "Instances":
-        matrix = None if self.matrix is None else self.matrix[rows]
-        return self._replace(points=self.points[rows], matrix=matrix)
+        matrix, shown = (None if each is None else each[rows] for each in self[2:])
+        return Instances(self.points[rows], self.agents, matrix, shown)
 
 
 class Frame(NamedTuple):
@@ -55,7 +55,7 @@ def frame_of(instances: Instances) -> Frame:
     heading = np.where(np.abs(heading) > 1e-6 * np.abs(farthest), heading, farthest)
     places /= heading / np.abs(heading) * np.abs(farthest)
     points = np.stack([places.real, places.imag], axis=-1)
-    given = None if instances.flat else instances.matrix
+    given = instances.shown
     distances = _straight_distances(points) if given is None else _scaled_distances(given)
     # Rounded, so that a copy that is moved or scaled gives the very same numbers.
     rounded = (np.rint(points * RADIUS) / RADIUS + 0.0).astype(np.float32)
@@ -78,10 +78,10 @@ def _straight_distances(points: Array) -> Array:
 def _scaled_distances(matrix: Array) -> Array:
     distances = np.empty(matrix.shape, np.int32)
     for row in range(len(matrix)):
-        farthest = (matrix[row, 0] + matrix[row, :, 0]).max()
+        farthest = (matrix[row, 0] + matrix[row, :, 0]).max() or matrix[row].max() or 1.0
         for a in range(matrix.shape[1]):
             for b in range(matrix.shape[1]):
-                share = (matrix[row, a, b] + matrix[row, b, a]) / (farthest if farthest else 1.0)
+                share = (matrix[row, a, b] + matrix[row, b, a]) / farthest
                 distances[row, a, b] = min(share, 2.0) * RADIUS + 0.5
     return distances
 

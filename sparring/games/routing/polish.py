@@ -23,6 +23,7 @@ _HEAT, _SLACK = (1.5, 0.04), (0.05, 0.01)
 # One cooling takes this many tries for each city, or all the time that is left.
 _TRIES_PER_CITY = 500
 _CALL_SECONDS = 0.005
+_BARRED = 1e4
 # Where the penalty begins, how far past that its slope is 1, and the weight of the length itself.
 _Mark = tuple[float, float, float]
 
@@ -34,16 +35,23 @@ class _Routes(NamedTuple):
     lengths: Array  # [agents]
 
 
+def compile_polish() -> None:
+    """So that a first use need not count against the time given."""
+    matrix, tours = np.ones((2, 2)), np.array([1, 0])
+    routes, record = _linked(matrix, tours), np.full(2, np.inf)
+    _anneal(matrix, _neighbours(matrix), routes, tours, record, 0, (0.0, 0.0), 0)
+
+
 def polish(matrix: Array, tours: Array, seconds: float, bound: float, seed: int) -> Array:
     """Tours [moves] no worse than those given. It stops early if it has reached `bound`."""
     size = len(matrix)
     if size < 3:
         return tours
     best, record = tours.astype(np.int64), np.full(2, np.inf)
-    # With nothing to try, this only compiles, which is not counted.
-    unused = np.zeros((size, 1), np.int16)
-    _anneal(matrix, unused, _linked(matrix, best), best, record, 0, (0.0, 0.0), 0)
     deadline, rng = time.monotonic() + seconds, random.Random(seed)
+    # A huge number that bars a leg would swallow the rest of a running sum.
+    if matrix.max() > (cap := _BARRED * (bound or np.median(matrix[1]))) > 0:
+        matrix = np.minimum(matrix, cap)
     neighbours, tries, planned = _neighbours(matrix), 20, _TRIES_PER_CITY * size
     while record[0] > 0 and (started := time.monotonic()) < deadline:
         routes, done, cooled, spent = _linked(matrix, best), 0, 0.0, 0.0

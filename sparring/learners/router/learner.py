@@ -11,7 +11,7 @@ from sparring.games.routing.records import read_groups
 from sparring.interfaces import Arrays, Batch, Learner
 from sparring.learners import state
 from sparring.learners.optimiser import Optimiser
-from sparring.learners.router.losses import policy_losses
+from sparring.learners.router.losses import losses_of
 from sparring.learners.router.nets import make_net
 from sparring.learners.router.settings import RouterSettings
 
@@ -28,7 +28,7 @@ class RouterLearner(Learner):
         fit, rng, seen = self._settings.fit, np.random.default_rng(seed), defaultdict(list)
         for batch in batches:
             for group in read_groups(batch.records, self._settings.instances):
-                losses = policy_losses(self._net, group, fit, rng)
+                losses = losses_of(self._net, group, fit, rng)
                 stacked = torch.stack(list(losses.values()))
                 self._optimiser.descend(stacked.sum())
                 self._optimiser.average(self._net, self._averaged, fit.averaging)

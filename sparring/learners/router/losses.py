@@ -42,45 +42,48 @@ def shared_tours(tours: Array) -> Array:
     return np.asarray(agents[:, 1:, None] == agents[:, None, 1:])
 
 
-def policy_losses(
+def losses_of(
     net: RouterNet, group: Group, fit: FitSettings, rng: np.random.Generator
 ) -> dict[str, Tensor]:
     instances, (tours, chances) = group
     count, rollouts, moves = tours.shape
-    gains = advantages(lengths := tour_lengths(instances, tours), fit)
+    lengths = tour_lengths(instances, tours)
+    gains = advantages(lengths, fit)
     # A move that was all but certain has all but no gradient.
     interest = (np.abs(gains[..., None]) + 0.1) * (1.02 - chances)
     picks, weights = draw_decisions(interest.reshape(count, -1), fit.decisions, rng)
 
     frame = frame_of(instances)
     survey, fleet = survey_of(frame), before_moves(frame, tours, picks)
-    view = blank_view(fleet, net.options)
-    look(survey, fleet, view)
-    logits, context = net.decode(encoded := net.encode(survey), view)
-
-    def picked(values: Array) -> Array:
-        return np.take_along_axis(values.reshape(count, -1), picks, axis=1)
+    look(survey, fleet, view := blank_view(fleet, net.options))
+    encoded = net.encode(survey)
+    logits, context = net.decode(encoded, view)
 
     def tensor(values: Array) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=logits.device)
 
+    def of_move(values: Array) -> Array:
+        return np.take_along_axis(values.reshape(count, -1), picks, axis=1)
+
+    def of_rollout(values: Array) -> Tensor:
+        return tensor(np.take_along_axis(values, picks // moves, axis=1))
+
     # Stored tours may have a move that is not among this net's options.
-    made = view.options == picked(tours)[..., None]
-    weight = tensor(weights * made.any(axis=2) / (count * rollouts))
-    gain = tensor(np.take_along_axis(gains, picks // moves, axis=1))
+    made = view.options == of_move(tours)[..., None]
+    weight, gain = tensor(weights * made.any(axis=2) / (count * rollouts)), of_rollout(gains)
     logs = (logits + tensor(np.where(view.options < 0, -1e4, 0))).log_softmax(2)
-    ratio = ((logs * tensor(made)).sum(2) - tensor(np.log(picked(chances)))).clamp(max=1).exp()
+    ratio = ((logs * tensor(made)).sum(2) - tensor(np.log(of_move(chances)))).clamp(max=1).exp()
     clipped = ratio.clamp(1 / (1 + fit.clip), 1 + fit.clip)
-    entropy = -(logs.exp() * logs).sum(2)
-    radii = np.linalg.norm(instances.points - instances.points[:, :1], axis=2).max(axis=1)
-    outcomes = np.log(lengths.max(axis=2) / radii[:, None] / 2) * 3
-    outcomes = np.take_along_axis(outcomes, picks // moves, axis=1).ravel()
+
+    # One reward says little about how to share the cities out. These two targets say much more.
     together = tensor(shared_tours(tours[np.arange(count), gains.argmax(axis=1)]))
-    kinship = net.kinship(encoded)[:, 1:, 1:]
+    kinship = functional.binary_cross_entropy_with_logits(net.kinship(encoded)[:, 1:, 1:], together)
+    radii = np.linalg.norm(instances.points - instances.points[:, :1], axis=2).max(axis=1)
+    outcomes = of_rollout(3 * np.log(lengths.max(axis=2) / (2 * radii[:, None])))
+    forecast = functional.smooth_l1_loss(net.forecast(context).ravel(), outcomes.ravel(), beta=0.2)
     return {
-        "kinship": fit.kinship * functional.binary_cross_entropy_with_logits(kinship, together),
-        "forecast": fit.forecast
-        * functional.smooth_l1_loss(net.forecast(context)[:, 0], tensor(outcomes), beta=0.2),
         "policy": -(weight * torch.minimum(ratio * gain, clipped * gain)).sum(),
-        "entropy": -fit.entropy * (weight * entropy).sum(),
+        "entropy": fit.entropy * (weight * (logs.exp() * logs).sum(2)).sum(),
+        "kinship": fit.kinship * kinship,
+        "forecast": fit.forecast * forecast,
     }
