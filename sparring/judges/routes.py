@@ -50,7 +50,7 @@ class Greedy(Judge):
 
 class Sampling(Greedy):
     Settings = SamplingSettings
-    chunk = 25
+    chunk = 32
 
     def __init__(self, game: Game, settings: SamplingSettings) -> None:
         super().__init__(game, settings)

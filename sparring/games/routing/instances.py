@@ -42,8 +42,10 @@ class Frame(NamedTuple):
     distances: Array  # [instances, points, points], symmetric, with `RADIUS` for 1
     agents: int
 
-    def mirrored(self) -> "Frame":
-        return self._replace(points=self.points * np.array([1, -1], np.float32))
+    def turned(self, angle: float, mirrored: bool) -> "Frame":
+        cos, sin, side = np.cos(angle), np.sin(angle), -1 if mirrored else 1
+        turn = np.array([[cos, side * sin], [-sin, side * cos]], np.float32)
+        return self._replace(points=self.points @ turn + 0)
 
 
 def frame_of(instances: Instances) -> Frame:

@@ -9,6 +9,8 @@ from sparring.games.routing.instances import MAX_POINTS, Frame, Instances, frame
 from sparring.interfaces import Array
 
 MAX_SAMPLES = 100_000
+# Samples take these views in turn. A net solves each in its own way, which heat alone does not do.
+_VIEWS = ((0.0, False), (0.0, True), (0.4, False), (0.4, True))
 # Samples are drawn in blocks with their own seeds, so that more of them only add to the first.
 _BLOCK = 128
 # Solutions built in step. More would fall out of a core's cache.
@@ -25,11 +27,10 @@ class RoutePolicy(ABC):
     def scorer(self, frame: Frame) -> Scorer: ...
 
     def best_tours(self, instances: Instances, samples: int = 1, seed: int = 0) -> Array:
-        """The best [instances, moves] of so many solutions. Every other one is of the mirror
-        image, and the first two are greedy."""
+        """The best [instances, moves] of so many solutions. The first of each view is greedy."""
         samples = samples if self.temperature else 1
         count, size, _ = instances.points.shape
-        rows = _ROWS // -(-min(samples, _BLOCK) // 2)
+        rows = _ROWS // -(-min(samples, _BLOCK) // len(_VIEWS))
         at_once = max(1, min(rows, _MOST_DISTANCES // size**2))
         parts = (slice(first, first + at_once) for first in range(0, count, at_once))
         return np.concatenate(
@@ -43,14 +44,15 @@ class RoutePolicy(ABC):
     def _best(self, instances: Instances, samples: int, seed: int, first_row: int) -> Array:
         frame, rows = frame_of(instances), np.arange(len(instances.points))
         best, lowest = np.zeros((len(rows), instances.moves), np.int16), np.full(len(rows), np.inf)
-        for side, view in enumerate((frame, frame.mirrored())[:samples]):
+        for side, view in enumerate(frame.turned(*each) for each in _VIEWS[:samples]):
             score = self.scorer(view)
             for first in range(side, samples, _BLOCK):
-                numbers = np.arange(first, min(samples, first + _BLOCK), 2)
+                numbers = np.arange(first, min(samples, first + _BLOCK), len(_VIEWS))
                 shape = len(numbers), instances.moves
                 seeds = ([seed, first_row + row, first] for row in range(len(rows)))
                 dice = np.stack([np.random.default_rng(each).random(shape) for each in seeds])
-                tours = roll_out(view, score, self.temperature * (numbers > 1), dice).tours
+                heat = self.temperature * (numbers >= len(_VIEWS))
+                tours = roll_out(view, score, heat, dice).tours
                 costs = tour_lengths(instances, tours).max(axis=2)
                 better = costs.min(axis=1) < lowest
                 best[better] = tours[rows, costs.argmin(axis=1)][better]
