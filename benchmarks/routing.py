@@ -3,17 +3,18 @@
 Usage: routing.py AGENT FOLDER [SECONDS]
 
 FOLDER holds minmax_best_known.json, and the instances under tsplib/. With SECONDS, it adds polish
-from the agent and from mtsp:nearest, and OR-Tools, each given that time.
+from the agent and from mtsp:nearest, and OR-Tools, each given that time. Its pins clash with ours,
+so install it alone: pip install --no-deps ortools immutabledict absl-py
 """
 
 import json
+import os
 import statistics
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import sparring
 from sparring.devices import steady_torch
@@ -27,7 +28,6 @@ SAMPLES = 64
 def solutions_a_second(agent: str) -> float:
     policy, instances = find_player(agent).policy("cpu"), Instances(numbered_points(0, 64, 50), 5)
     steady_torch()
-    assert torch.get_num_threads() == 1
     seconds = []
     for _ in range(8):
         started = time.perf_counter()
@@ -65,6 +65,7 @@ def by_sparring(name: str, **options):
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     name, folder = sys.argv[1], Path(sys.argv[2])
     print(f"{solutions_a_second(name):,.0f} solutions a second, at 50 points and 5 agents")
     methods = {

@@ -14,7 +14,7 @@ def _cache_folder() -> str:
     # numba notices a change to a kernel's own file, but not to the files of kernels it calls.
     package = Path(__file__).parent
     sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    kernels = (text for text in sources if b"\n@compiled" in text or b"\n@inlined" in text)
+    kernels = (text for text in sources if b"\nfrom sparring.compiled import" in text)
     digest = hashlib.sha256(b"".join(kernels))
     return str(Path(numba.config.CACHE_DIR or package / "__pycache__") / digest.hexdigest()[:16])
 
@@ -24,18 +24,23 @@ _CACHE_FOLDER = _cache_folder()
 
 def compiled(function: Kernel) -> Kernel:
     """Compiles on first use and keeps the machine code on disk. Indexing is not checked."""
-    return _kernel(function, inline=False)
+    return _kernel(function)
 
 
 def inlined(function: Kernel) -> Kernel:
     """For the parts of a kernel's inner loop, where passing arrays costs more than the work."""
-    return _kernel(function, inline=True)
+    return _kernel(function, forceinline=True)
 
 
-def _kernel(function: Kernel, inline: bool) -> Kernel:
+def reordered(function: Kernel) -> Kernel:
+    """Sums of floats may be taken in any order, which lets them be vectorised."""
+    return _kernel(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _kernel(function: Kernel, **options: Any) -> Kernel:
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        jit = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=inline)
+        jit = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
         return cast(Kernel, jit(function))
     finally:
         numba.config.CACHE_DIR = theirs

@@ -92,7 +92,7 @@ class RouterNet(nn.Module):
         cities = self.embed(torch.as_tensor(survey.inputs, device=device))
         for layer in self.layers:
             cities = layer(cities, distances, slopes[..., None, None])
-        whole = functional.linear(self.norm(cities), self._inner["cities"])
+        whole = functional.linear(self.norm(cities), self.decoder_weights["cities"])
         as_here, *others = whole.split(self._parts, 2)
         return Encoded(as_here + self.here_bias, *(each.contiguous() for each in others))
 
@@ -103,7 +103,7 @@ class RouterNet(nn.Module):
     def decode(self, encoded: Encoded, view: View) -> tuple[Tensor, Tensor]:
         """Logits [instances, solutions, options], with any number where there is no option, and
         the state of mind [decisions, context] from which `forecast` reads."""
-        inner, device = self._inner, self.taste.device
+        inner, device = self.decoder_weights, self.taste.device
         here, situation, pools, options, features = (
             torch.as_tensor(x, device=device) for x in view
         )
@@ -134,7 +134,7 @@ class RouterNet(nn.Module):
         return pointed + weighed.permute(1, 2, 0).contiguous(), context
 
     @property
-    def _inner(self) -> nn.ParameterDict:
+    def decoder_weights(self) -> nn.ParameterDict:
         inner = self.decoder["inner"]
         assert isinstance(inner, nn.ParameterDict)
         return inner

@@ -7,6 +7,7 @@ from sparring.games.routing.instances import Frame
 from sparring.games.routing.policy import RoutePolicy
 from sparring.interfaces import Array
 from sparring.learners.router.nets import RouterNet
+from sparring.learners.router.quick import QuickDecoder
 from sparring.learners.router.survey import survey_of
 from sparring.learners.router.views import View, blank_view, look
 
@@ -19,6 +20,7 @@ class RouterPolicy(RoutePolicy):
         survey, view = survey_of(frame), None
         with torch.inference_mode():
             encoded = self.net.encode(survey)
+        quick = QuickDecoder(self.net, encoded) if encoded.keys.is_cpu else None
 
         def score(fleet: Fleet) -> tuple[Array, Array]:
             nonlocal view
@@ -26,6 +28,8 @@ class RouterPolicy(RoutePolicy):
                 view = blank_view(fleet, self.net.options)
             look(survey, fleet, view)
             with torch.inference_mode():
+                if quick:
+                    return view.options, quick.logits(view)
                 return view.options, self.net.decode(encoded, view)[0].cpu().numpy()
 
         return score
