@@ -85,11 +85,12 @@ def test_exact_scores_need_no_margin():
     assert [verdict(x, 1) for x in (1.0001, 1, 0.9999)] == ["better", "undecided", "worse"]
 
 
-def test_interval_is_students():
+def test_interval_is_students_within_the_stake():
     samples = around(3, count=12)
-    score = score_of(make_judge("leduc", "match"), samples)
+    score = score_of(make_judge("holdem", "match"), samples)
     expected = stats.ttest_1samp(samples, 0).confidence_interval()
     assert (score.low, score.high, score.n) == pytest.approx((*expected, 24))
+    assert score_of(make_judge("leduc", "match"), np.array([13.0, 13, 1])).high == 13
 
 
 @given(st.integers(1, 30) | st.integers(1, 10**8), st.sampled_from([0.25, 0.025, 0.003, 1e-7]))

@@ -248,9 +248,9 @@ def test_muzero_is_gated_against_the_champion_and_served_with_its_search(
 def test_routing_is_gated_on_fresh_instances_and_each_version_has_its_routes_drawn(
     improve, registry
 ):
-    sizes = ["game.points=[10, 20]", "game.test_points=15", "judges.sampling.games=30"]
+    sizes = ["game.points=[10, 20]", "game.test_points=15", "judges.sampling.games=40"]
     ticks = ["self_play.steps_per_tick=8000", "self_play.ticks_per_round=4", "gate.looks=1"]
-    improve("mtsp", rounds=2, actors=2, settings=[*sizes, *ticks, "judges.fresh.games=300"])
+    improve("mtsp", rounds=2, actors=1, settings=[*sizes, *ticks, "judges.fresh.games=300"])
     evidence = json.loads(registry.version("mtsp", 2).tags["evidence"])
     assert evidence["scores"].keys() == {"fresh", "greedy", "sampling"}
     assert (evidence["verdict"], [*evidence["champion_scores"]]) == ("better", ["fresh"])

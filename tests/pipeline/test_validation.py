@@ -36,10 +36,6 @@ def honest_records(name, steps=2000):
     [
         ("empty", "every actor delivers games", "actor 1, tick 3"),
         ("nan reward", "rewards are finite", "actor 1, tick 3, game 3"),
-        ("infinite reward", "rewards are finite", "actor 1, tick 3, game 3"),
-        ("policy of 0.7", "policies sum to 1", "actor 1, tick 3, game 3"),
-        ("illegal move", "moves are legal", "actor 1, tick 3, game 3"),
-        ("wrong payoff", "payoffs follow from the rules", "actor 1, tick 3, game 3"),
         ("stale", "weights are fresh", "actor 1, tick 3, game 0"),
         ("same games", "actors play different games", "actor 1, tick 0, game 0"),
         ("lost column", "records have the game's columns", "actor 1, tick 3"),
@@ -82,6 +78,10 @@ def test_records_changed_between_learner_and_store_register_nothing(
     ("fault", "rule"),
     [
         ("missing reward", "columns"),
+        ("infinite reward", "rewards are finite"),
+        ("policy of 0.7", "policies sum to 1"),
+        ("illegal move", "moves are legal"),
+        ("wrong payoff", "payoffs follow from the rules"),
         ("nan policy", "sum to 1"),
         ("unfinished", "finish the hand"),
         ("repeated card", "distinct"),

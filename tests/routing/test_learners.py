@@ -30,7 +30,7 @@ def algorithm_of(name, *settings):
     return load_recipe(name, [*RECIPES[name], *settings]).make_algorithm()
 
 
-@pytest.mark.parametrize(("name", "ticks"), [("mtsp", 40), ("mtsp-dan", 150)])
+@pytest.mark.parametrize(("name", "ticks"), [("mtsp", 40), ("mtsp-dan", 120)])
 def test_learns_to_beat_its_untrained_self_and_the_nearest_city(name, ticks):
     algorithm = algorithm_of(name)
     learner = algorithm.learner(0, "cpu")

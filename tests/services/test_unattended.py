@@ -166,7 +166,7 @@ def test_both_uis_show_a_run_that_was_started_by_the_run_button(site):
         "improve/kuhn"
     ]
     with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=browser).new_page()
+        page = driver.chromium.launch(executable_path=browser, args=["--disable-gpu"]).new_page()
         page.set_default_timeout(60_000)
         ours = (site.up["prefect"], site.up["mlflow"])
         page.route(lambda url: not url.startswith(ours), lambda route: route.abort())
@@ -180,6 +180,8 @@ def test_both_uis_show_a_run_that_was_started_by_the_run_button(site):
         page.get_by_text("Quick run").click()
         page.get_by_role("dialog").get_by_role("button", name="Run").click()
         (run,) = wait_until(lambda: page.wait_for_timeout(200) or site.runs(deployment))
+        # An open page polls, which would slow the run down.
+        page.goto("about:blank")
         assert site.ended(run)["name"] == "Completed"
         page.goto(f"{site.up['prefect']}/v2/runs/flow-run/{run['id']}?tab=TaskRuns")
         shows("self_play, round 3")
