@@ -223,7 +223,7 @@ def spoil(records, fault):
             "policy",
             lambda policy: [np.float16(p) for p in (1, 0, 0, *policy[3:])],
         ),
-        "illegal move": ("moves", lambda moves: [-1, *moves[1:]]),
+        "illegal move": ("moves", lambda moves: [-1, -1, *moves[2:]]),
         "unfinished": ("moves", lambda moves: moves[:-1]),
         "repeated card": ("deal", lambda deal: [deal[1], *deal[1:]]),
         "unknown card": ("deal", lambda deal: [99, *deal[1:]]),
