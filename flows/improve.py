@@ -21,6 +21,7 @@ from sparring.registry.versions import Version
 from sparring.tasks.cross_table import play_cross_table
 from sparring.tasks.evaluate import evaluate, time_judges
 from sparring.tasks.expectations import BadRecords, load_great_expectations
+from sparring.tasks.league import gather_league, rate
 from sparring.tasks.pool import training_pool
 from sparring.tasks.promote import promote
 from sparring.tasks.register import register
@@ -64,6 +65,7 @@ class _Rounds:
         self._training, self._pace, self._watch, self._report = training, pace, watch, report
         judges = training.recipe.judges
         self._schedule = Schedule({name: judging for name, (judging, _) in judges.items()})
+        self._rating = ""
 
     def play(self) -> dict[str, Any]:
         training, pace, report = self._training, self._pace, self._report
@@ -83,6 +85,7 @@ class _Rounds:
                 # If the gate has used up the budget, its version may as well be the last.
                 last = last or (gated and pace.is_last())
                 speed = f"{(report.steps - steps_before) / seconds:,.0f} steps/s"
+                found = self._rating + found
                 say(f"round {version.origin.round}  v{version.number}  {speed}  {found}".rstrip())
             training.tidy()
             busy += training.pool.take_busy_seconds()
@@ -96,6 +99,8 @@ class _Rounds:
         """The new version, unless the round is void."""
         training = self._training
         this, parent = training.begin_round()
+        if parent and training.recipe.league.size:
+            this.league = gather_league(training, parent)
         try:
             shards, trained, validated = side_by_side(
                 this,
@@ -105,9 +110,13 @@ class _Rounds:
             )
             self._report.add_round(this, shards)
             with training.timed("registration"):
-                return register(training, this, parent, shards, trained, validated)
+                version = register(training, this, parent, shards, trained, validated)
         except BadRecords as error:
             raise training.set_aside(this, error) from error
+        if version and training.recipe.league.size:
+            with training.timed("league"):
+                self._rating = f"rating {rate(training, version).rating:,.0f}  "
+        return version
 
     def judge(self, version: Version, last: bool) -> tuple[str, bool]:
         """Lets the judges that are due sit. Gives their findings, and whether the gate sat."""

@@ -46,11 +46,21 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Opponent:
+    """An older version in the league, and the share of self-play that is against it."""
+
+    version: int
+    exported: Arrays
+    share: float
+
+
+@dataclass(frozen=True)
 class Weights:
     """What actors play with, after the learner has taken in `tick` ticks."""
 
     tick: int
     arrays: Arrays
+    opponents: tuple[Opponent, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -92,6 +102,24 @@ class Game(ABC):
     def audit(self, records: pa.Table) -> Arrays:
         """Replays records. Gives the columns [games] that `checks` name, and `fingerprint`,
         an integer that is equal for equal games."""
+
+    @property
+    def has_winners(self) -> bool:
+        """Whether `contest` can be played."""
+        return type(self).contest is not Game.contest
+
+    @property
+    def has_returns(self) -> bool:
+        """Whether one policy plays alone, so that `returns` can be."""
+        return False
+
+    def returns(self, policy: Policy, count: int, seed: int) -> Array:
+        """The total reward [count] of episodes that the policy plays alone."""
+        raise NotImplementedError
+
+    def episode(self, policy: Policy, seat: Any, rng: np.random.Generator) -> Any:
+        """One seat in a game that the user's program runs, and shows as observations."""
+        raise InputError(f"An agent of {self.name} is asked about positions. Use act.")
 
     def same_rules(self, other: Game) -> bool:
         """Whether policies of the two games can play each other."""
@@ -179,7 +207,8 @@ class Actor(ABC):
 class Learner(ABC):
     @abstractmethod
     def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
-        """Learns from one tick's batches, in actor order, and gives its losses by name."""
+        """Learns from one tick's batches, in actor order, and gives its losses by name.
+        A figure that is no loss is named with its group, like play/entropy."""
 
     @abstractmethod
     def weights(self) -> Arrays:
@@ -209,10 +238,19 @@ class Algorithm(ABC):
     """Makes the three parts. Its constructor refuses a game that it cannot learn."""
 
     Settings: ClassVar[type] = NoSettings
+    # Whether its actor plays against `Weights.opponents`.
+    plays_league = False
+    # It learns only from games that its own recent weights played, so not from a dataset.
+    on_policy = False
 
     def __init__(self, game: Game, settings: Any) -> None:
         self.game = game
         self.settings = settings
+
+    @property
+    def recorded_game(self) -> Game:
+        """The view of the game that has the schema, checks and audit of its actor's records."""
+        return self.game
 
     def actor(self) -> Actor:
         raise InputError("This learner only learns from stored records: set self_play.dataset.")

@@ -16,12 +16,25 @@ GAMES = {
     "gomoku": "sparring.games.boards.game:Gomoku",
     "cartpole": "sparring.games.cartpole:CartPole",
     "mtsp": "sparring.games.routing.game:Routing",
+    "lanes": "sparring.games.lanes.game:Lanes",
+    "gymnasium": "sparring.games.outside.game:GymnasiumGame",
+    "pettingzoo": "sparring.games.outside.game:PettingZooGame",
+    "openspiel": "sparring.games.outside.game:OpenSpielGame",
 }
 LEARNERS = {
     "nfsp": "sparring.learners.nfsp.algorithm:Nfsp",
     "muzero": "sparring.learners.muzero.algorithm:MuZero",
     "router": "sparring.learners.router.algorithm:Router",
     "dan": "sparring.learners.dan.algorithm:Dan",
+    "ppo": "sparring.learners.ppo.algorithm:Ppo",
+    "a2c": "sparring.learners.ppo.algorithm:A2c",
+    "reinforce": "sparring.learners.ppo.algorithm:Reinforce",
+    "poker-ppo": "sparring.learners.poker_ppo.algorithm:PokerPpo",
+    "dqn": "sparring.learners.dqn.algorithm:Dqn",
+    **{
+        name: f"sparring.learners.adapted.algorithm:{name.capitalize()}"
+        for name in ("sac", "td3", "ddpg", "redq", "cql", "iql")
+    },
 }
 JUDGES = {
     "exploitability": "sparring.judges.exploitability:Exploitability",

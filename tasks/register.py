@@ -31,7 +31,8 @@ def register(
     learned = trained.learned
     if learned.records_sha256 != validated:
         raise BadRecords("what was validated is what was trained on")
-    bundle, game = Bundle(training.recipe, learned.exported), training.recipe.make_game()
+    bundle = Bundle(training.recipe, learned.exported)
+    game = training.recipe.make_algorithm().recorded_game
     origin = Origin(
         sha256=bundle.digest,
         parent=parent.number if parent else 0,
@@ -54,7 +55,7 @@ def register(
     version = training.lineage.publish(bundle, origin, data)
     if version:
         training.loaded = version.number
-        metrics = {f"loss/{name}": loss for name, loss in trained.losses.items()}
+        metrics = {n if "/" in n else f"loss/{n}": each for n, each in trained.losses.items()}
         metrics["speed/steps-a-second"] = data.steps / (time.monotonic() - this.started)
         metrics["training/staleness-in-ticks"] = learned.staleness
         if learned.reuse:

@@ -73,6 +73,8 @@ class Round:
         self.ticks = range(first_tick, first_tick + recipe.self_play.ticks_per_round)
         fitting = _STEPS_AHEAD // recipe.self_play.steps_per_tick
         self.ticks_in_flight = min(max(fitting, 2), _MOST_TICKS_AHEAD)
+        # Empty, or a Ray reference to the league's opponents.
+        self.league: Any = ()
         self._seed, self.started = seed, time.monotonic()
         # How long each of the side-by-side tasks has been at work.
         self.seconds: dict[str, float] = defaultdict(float)

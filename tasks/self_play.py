@@ -16,6 +16,8 @@ from sparring.tasks.expectations import BadRecords
 from sparring.tasks.round import Round, Written
 
 SHARD_BYTES = 32 << 20
+# Half of the object store of a Ray that is started here.
+_BYTES_AHEAD = 128 << 20
 
 
 @task(task_run_name="self_play, round {this.number}", cache_policy=NO_CACHE, persist_result=False)
@@ -32,13 +34,15 @@ def self_play(this: Round) -> list[Shard]:
             if weights is None:
                 break
             calls = [
-                actor.collect.remote(weights, tick, each + (i < extra), this.seed("play", tick, i))
+                actor.collect.remote(
+                    weights, tick, each + (i < extra), this.seed("play", tick, i), this.league
+                )
                 for i, actor in enumerate(actors)
             ]
             in_flight.append(calls)
             if this.learns and not this.batches.put(calls):
                 break
-            if len(in_flight) > this.ticks_in_flight and not writer.add(in_flight.popleft()):
+            if len(in_flight) > writer.ticks_ahead and not writer.add(in_flight.popleft()):
                 break
         while in_flight:
             writer.add(in_flight.popleft())
@@ -59,6 +63,8 @@ class _ShardWriter:
         self._tables: list[pa.Table] = []
         self._ticks = range(this.ticks.start, this.ticks.start)
         self._bytes = 0
+        # The size of a tick is known once the first has come.
+        self.ticks_ahead = 2
 
     def add(self, calls: list[Any]) -> bool:
         """Takes in the next tick. False if validation has stopped."""
@@ -67,7 +73,9 @@ class _ShardWriter:
         this.pool.note_busy(each.span for each in played)
         this.seconds["self-play"] += max(each.span.seconds for each in played)
         self._tables += [each.batch.records for each in played]
-        self._bytes += sum(each.batch.records.nbytes for each in played)
+        self._bytes += (size := sum(each.batch.records.nbytes for each in played))
+        if self._ticks.stop == this.ticks.start:
+            self.ticks_ahead = min(this.ticks_in_flight, max(2, _BYTES_AHEAD // (size + 1)))
         self._ticks = range(self._ticks.start, self._ticks.stop + 1)
         progress.show(f"round {this.number}", self._ticks.stop - this.ticks.start, len(this.ticks))
         # Workers wait while a round's last shard is checked, so that one is kept small.

@@ -18,7 +18,8 @@ from sparring.tasks.round import Round
 @task(task_run_name="validate, round {this.number}", cache_policy=NO_CACHE, persist_result=False)
 def validate(this: Round) -> str:
     """Checks shards as they are written. Gives the hash of the records that passed."""
-    game, digest, settings = this.recipe.make_game(), RecordsDigest(), this.recipe.self_play
+    game, digest = this.recipe.make_algorithm().recorded_game, RecordsDigest()
+    settings = this.recipe.self_play
     # Without a learner the weights never move, and stored games are drawn with replacement.
     lag = settings.lag if this.learns else None
     try:

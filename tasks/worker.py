@@ -1,5 +1,6 @@
 """What runs in a Ray actor: play, learning and judging. It imports neither Prefect nor MLflow."""
 
+import dataclasses
 import math
 import time
 from statistics import fmean
@@ -10,7 +11,7 @@ from sparring.devices import pick_device, steady_torch
 from sparring.errors import SparringError
 from sparring.infra.figures import new_figure, picture_bytes
 from sparring.infra.store import Store
-from sparring.interfaces import Actor, Array, Arrays, Batch, Learner, Weights
+from sparring.interfaces import Actor, Array, Arrays, Batch, Learner, Opponent, Weights
 from sparring.judges.sampling import Chunk, Hearing, Sampler
 from sparring.recipes.recipe import Recipe
 from sparring.records import RecordsDigest, with_origin
@@ -89,8 +90,10 @@ class PlayWorker(Worker):
     def ready(self) -> None:
         self.prepare()
 
-    def collect(self, weights: Weights, tick: int, steps: int, seed: int) -> Played:
-        start = time.time()
+    def collect(
+        self, weights: Weights, tick: int, steps: int, seed: int, league: tuple[Opponent, ...] = ()
+    ) -> Played:
+        start, weights = time.time(), dataclasses.replace(weights, opponents=league)
         batch = with_origin(self.prepare().collect(weights, steps, seed), self._index, tick)
         return Played(batch, Span(start, time.time()))
 

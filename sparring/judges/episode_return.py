@@ -1,11 +1,9 @@
-"""The total reward of an episode, in a game for one."""
+"""The total reward of an episode, in a game for one player or one team."""
 
 from typing import Any
 
 from sparring.errors import InputError
-from sparring.games.stepwise.game import require_stepwise
-from sparring.games.stepwise.policy import StepPolicy
-from sparring.interfaces import Array, Game, Judge
+from sparring.interfaces import Array, Game, Judge, Policy
 
 
 class EpisodeReturn(Judge):
@@ -13,9 +11,11 @@ class EpisodeReturn(Judge):
 
     def __init__(self, game: Game, settings: Any) -> None:
         super().__init__(game, settings)
-        self._game = require_stepwise(game, "The judge return")
-        if self._game.rules.players > 1:
-            raise InputError(f"The judge return is for one player, and {game.name} has two.")
+        if not game.has_returns:
+            raise InputError(
+                f"The judge return is for episodes of one player or one team, and {game.name} "
+                "has none."
+            )
 
-    def sample(self, policy: StepPolicy, count: int, seed: int) -> Array:
-        return self._game.returns(policy, count, seed)
+    def sample(self, policy: Policy, count: int, seed: int) -> Array:
+        return self.game.returns(policy, count, seed)

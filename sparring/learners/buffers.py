@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparring.experience.storage import write_round
 from sparring.interfaces import Array, Arrays
 
 
@@ -28,9 +29,7 @@ class CircularBuffer(_Buffer):
     """Holds the newest rows."""
 
     def add(self, rows: Array) -> None:
-        capacity = len(self._rows)
-        places = (self.seen + np.arange(len(rows))) % capacity
-        self._rows[places[-capacity:]] = rows[-capacity:]
+        write_round(self._rows, self.seen, rows)
         self.seen += len(rows)
 
 

@@ -17,7 +17,6 @@ from sparring.learners.state import gather_parameters
 _MOMENTUM, _SECOND_MOMENTUM = 0.9, 0.99
 # Each pass of this quintic moves singular values nearer to 1.
 _QUINTIC, _PASSES = (3.4445, -4.7750, 2.0315), 5
-_LARGEST_NORM = 5.0
 
 
 class Descent(Protocol):
@@ -38,9 +37,9 @@ class Optimiser(nn.Module):
     mean: Tensor
     square: Tensor
 
-    def __init__(self, net: nn.Module, settings: Descent) -> None:
+    def __init__(self, net: nn.Module, settings: Descent, largest_norm: float = 5.0) -> None:
         super().__init__()
-        self._settings = settings
+        self._settings, self._largest_norm = settings, largest_norm
         inner = [each for name, each in net.named_parameters() if ".inner." in name]
         others = [each for name, each in net.named_parameters() if ".inner." not in name]
         # Inner layers lie first, by shape, so that those of a shape are one batch of matrices.
@@ -71,16 +70,19 @@ class Optimiser(nn.Module):
         return torch.cat([part.reshape(-1) for part in parts])
 
     def _step(self, gradient: Tensor) -> None:
-        gradient *= (_LARGEST_NORM / gradient.norm()).clamp(max=1)
+        gradient *= (self._largest_norm / gradient.norm()).clamp(max=1)
         self.updates += 1
         settings, updates, inner = self._settings, int(self.updates), self._inner_size
         rate = settings.rate / math.sqrt(1 + settings.rate_decay * updates)
-        self._weights *= 1 - rate * settings.weight_decay
+        if settings.weight_decay:
+            self._weights *= 1 - rate * settings.weight_decay
         self.mean.lerp_(gradient, 1 - _MOMENTUM)
         self.square.lerp_(gradient.square(), 1 - _SECOND_MOMENTUM)
         spread = (self.square[inner:] / (1 - _SECOND_MOMENTUM**updates)).sqrt_().add_(1e-8)
         step = -rate / (1 - _MOMENTUM**updates)
         self._weights[inner:].addcdiv_(self.mean[inner:], spread, value=step)
+        if not inner:
+            return
         ahead, start = gradient[:inner].lerp_(self.mean[:inner], _MOMENTUM), 0
         for shape in self._batches:
             part = slice(start, start := start + math.prod(shape))

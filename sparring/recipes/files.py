@@ -30,7 +30,7 @@ def load_recipe(source: str, overrides: Sequence[str] = ()) -> Recipe:
 
 def recipe_of_game(game: str) -> Recipe:
     """The built-in recipe that gives a game's baselines their rules and their judges."""
-    return load_recipe(min((name for name in built_in() if name.startswith(game)), key=len))
+    return load_recipe({"cartpole": "cartpole-muzero"}.get(game, game))
 
 
 def adjusted(recipe: Recipe, overrides: Sequence[str]) -> Recipe:

@@ -10,11 +10,11 @@ from typing import Any
 from sparring.errors import InputError
 from sparring.interfaces import Algorithm, Game, Judge
 from sparring.plugins import find_game, find_judge, find_learner
-from sparring.recipes.sections import MAX_SEED, Gate, Judging, Keep, Limit, SelfPlay
+from sparring.recipes.sections import MAX_SEED, Gate, Judging, Keep, League, Limit, SelfPlay
 from sparring.settings import parse_duration, read_settings, suggest, walk_settings
 
 RECIPE_FORMAT = 1
-_SECTIONS: dict[str, type] = {"self_play": SelfPlay, "limit": Limit, "gate": Gate, "keep": Keep}
+_SECTIONS: dict[str, type] = {"self_play": SelfPlay, "league": League, "limit": Limit, "gate": Gate, "keep": Keep}
 _KEYS = ("format", "description", "seed", "game", "learner", "judges", *_SECTIONS)
 
 
@@ -37,6 +37,7 @@ class Recipe:
     limit: Limit
     gate: Gate
     keep: Keep
+    league: League = League()
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Recipe":
@@ -102,7 +103,17 @@ class Recipe:
 
     def check(self) -> None:
         """Refuses parts that do not fit each other."""
-        self.make_algorithm()
+        algorithm = self.make_algorithm()
+        if self.self_play.dataset and algorithm.on_policy:
+            raise InputError(
+                f"{self.learner.name} is on-policy: it learns only from its own newest games, so "
+                "self_play.dataset must not be set."
+            )
+        if self.league.size and (algorithm.game.has_returns or not algorithm.plays_league):
+            who = f"{self.game.name} has one team" if algorithm.game.has_returns else None
+            raise InputError(
+                f"{who or f'{self.learner.name} plays only itself'}, so league.size must be 0."
+            )
         if self.limit.budget:
             parse_duration(self.limit.budget)
         if self.self_play.steps_per_tick < self.self_play.actors:

@@ -19,6 +19,14 @@ class SelfPlay:
 
 
 @dataclass(frozen=True)
+class League:
+    size: int = setting(0, "Older versions that are played against; 0 is none", low=0, high=64)
+    share: float = setting(0.3, "Of self-play's games, those against them", low=0, high=1)
+    power: float = setting(2.0, "Each is met by its rate of winning to this power", low=0, high=10)
+    games: int = setting(256, "With each of them, to rate a version", low=2, high=MAX_GAMES)
+
+
+@dataclass(frozen=True)
 class Limit:
     rounds: int = setting(0, "Rounds in one call; 0 is no limit", low=0)
     budget: str = setting("", "Time for one call, like 15m; empty is no limit")

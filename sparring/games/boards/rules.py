@@ -34,6 +34,9 @@ class BoardRules(Rules):
     def start(self, count: int, rng: np.random.Generator) -> Array:
         return np.zeros((count, self.longest), np.int8)
 
+    def seeded_start(self, seeds: Array) -> Array:
+        return np.zeros((len(seeds), self.longest), np.int8)
+
     def is_start(self, states: Array) -> Array:
         return (states == 0).all(axis=1)
 

@@ -52,8 +52,11 @@ class Stepwise(Game):
         legal = np.flatnonzero(self.rules.legal(episodes.now(row))[0])
         return {self.move_names[move]: float(weights[move] / weights.sum()) for move in legal}
 
+    @property
+    def has_returns(self) -> bool:
+        return self.rules.players == 1
+
     def returns(self, policy: StepPolicy, count: int, seed: int) -> Array:
-        """The total reward [count] of episodes that the policy plays alone."""
         rng = np.random.default_rng(seed)
         episodes = Episodes(self.rules, self.rules.start(count, rng))
         while len(rows := episodes.live()):

@@ -58,6 +58,10 @@ class Rules(ABC):
         """A random move [n] that leaves a game worth playing, or -1 where there is none."""
         return np.full(len(states), -1)
 
+    def seeded_start(self, seeds: Array) -> Array:
+        """Starts [n] that each follow from their own seed."""
+        return np.concatenate([self.start(1, np.random.default_rng(seed)) for seed in seeds])
+
     def blank(self) -> Array:
         """One state, for its shape and type."""
         return self.start(1, np.random.default_rng(0))[0]

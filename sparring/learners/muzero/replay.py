@@ -5,6 +5,8 @@ import pyarrow as pa
 
 from sparring.arrays import ragged_indices
 from sparring.errors import SparringError
+from sparring.experience.storage import write_round
+from sparring.experience.sum_tree import SumTree
 from sparring.games.stepwise import records
 from sparring.games.stepwise.episodes import Frames
 from sparring.games.stepwise.rules import Rules
@@ -72,8 +74,7 @@ class Replay:
             return self.draw_evenly(count, rng), np.ones(count, np.float32)
         errors = self._errors[self.places(np.arange(numbers.start, numbers.stop))]
         odds = np.where(errors < 0, 0, np.maximum(errors, _LEAST_ERROR) ** settings.priority)
-        totals = np.cumsum(odds, dtype=np.float64)
-        drawn = np.searchsorted(totals, rng.random(count) * totals[-1], side="right")
+        drawn = SumTree(odds).draw(count, rng)
         weights = odds[drawn] ** -settings.correction
         return numbers.start + drawn, (weights / weights.mean()).astype(np.float32)
 
@@ -107,11 +108,10 @@ class Replay:
         self._append(rows, state["errors"])
 
     def _append(self, rows: Array, errors: Array) -> None:
-        capacity = len(self.rows)
-        places = self.places(self.seen + np.arange(len(rows)))[-capacity:]
-        self.rows[places], self._errors[places] = rows[-capacity:], errors[-capacity:]
+        write_round(self.rows, self.seen, rows)
+        write_round(self._errors, self.seen, errors)
         self.seen += len(rows)
-        self._oldest = max(self._oldest, self.seen - capacity)
+        self._oldest = max(self._oldest, self.seen - len(self.rows))
 
     def _first_wanted(self) -> int:
         wanted = max(int(self._settings.recent * self.seen), _SMALLEST_WINDOW)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.compiled import compiled
+from sparring.experience.returns import backed_up
 from sparring.games.stepwise.episodes import Frames
 from sparring.games.stepwise.rules import Rules
 from sparring.interfaces import Array
@@ -77,10 +78,10 @@ def returns(
         first, steps = places[index], 0
         while steps < min(td_steps, left[first]) and not explored[(first + steps) % capacity]:
             steps += 1
-        total = np.float64(values[(first + steps) % capacity])
+        total = float(values[(first + steps) % capacity])
         for step in range(steps - 1, -1, -1):
-            following = td_lambda * total + (1 - td_lambda) * values[(first + step + 1) % capacity]
-            total = rewards[(first + step) % capacity] + discount * following
+            at, after = (first + step) % capacity, (first + step + 1) % capacity
+            total = backed_up(rewards[at], values[after], total, discount, td_lambda)
         found[index] = total
     return found
 

@@ -1,0 +1,1 @@
+"""Returns and replay, for any learner and for use on their own."""

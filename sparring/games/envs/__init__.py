@@ -1,0 +1,1 @@
+"""Games that are played by stepping many copies, and seen only through observations."""

@@ -1,0 +1,100 @@
+"""One seat in one game that the user's own program runs."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.envs.policy import EnvPolicy, Seen
+from sparring.games.envs.spec import Spec
+from sparring.games.envs.transforms import pushed
+from sparring.interfaces import Array
+
+
+class Translator:
+    """Between a game's own observations and actions, and those of its `Spec`."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    def observation(self, given: Any, seat: int) -> Array:
+        """One frame."""
+        return np.asarray(given, self.spec.dtype).reshape(self.spec.shape)
+
+    def mask(self, given: Any) -> Any:
+        """The mask that comes inside an observation, if one does."""
+        return None
+
+    def action(self, chosen: Array, seat: int) -> Any:
+        return int(chosen[0]) if len(self.spec.heads) == 1 else chosen
+
+    def seat(self, given: Any) -> int:
+        if not isinstance(given, int | np.integer) or not 0 <= given < self.spec.seats:
+            raise InputError(f"seat must be from 0 to {self.spec.seats - 1}, not {given!r}.")
+        return int(given)
+
+
+class Episode:
+    """Holds the seat's memory, and the version that it began with. Made by `Agent.begin`."""
+
+    def __init__(
+        self, translator: Translator, policy: EnvPolicy, seat: Any, rng: np.random.Generator
+    ) -> None:
+        self._translator, self._policy, self._rng = translator, policy, rng
+        self._spec, self._seat = translator.spec, translator.seat(seat)
+        self._memory = np.zeros((1, policy.memory_width), np.float32)
+        self._frames = np.zeros((1, *self._spec.shape), self._spec.dtype)
+
+    def act(self, observation: Any, legal: Any = None) -> Any:
+        """The action, as the game takes it. `legal` is a mask, or lists the legal actions."""
+        return self._act(self._see(observation, legal))
+
+    def choices(self, observation: Any, legal: Any) -> dict[str, float]:
+        seen = self._see(observation, legal)
+        if len(self._spec.heads) != 1 or (found := self._policy.probabilities(seen)) is None:
+            return {json.dumps(np.asarray(self._act(seen)).tolist()): 1.0}
+        shares = found[0].astype(np.float64) / found[0].sum(dtype=np.float64)
+        return {
+            str(self._translator.action(np.array([choice]), self._seat)): float(shares[choice])
+            for choice in np.flatnonzero(seen.legal[0])
+        }
+
+    def _act(self, seen: Seen) -> Any:
+        acted = self._policy.act(seen, self._memory, self._spec.dice(self._rng, 1))
+        self._frames, self._memory = seen.observations, acted.memory
+        return self._translator.action(acted.actions[0], self._seat)
+
+    def _see(self, observation: Any, legal: Any) -> Seen:
+        try:
+            frame = self._translator.observation(observation, self._seat)
+        except (ValueError, TypeError, KeyError, IndexError, OverflowError) as error:
+            raise InputError(f"That is not an observation of this game: {error}.") from None
+        if not np.isfinite(frame).all():
+            raise InputError("An observation must be finite.")
+        mask = self._mask(self._translator.mask(observation) if legal is None else legal)
+        teams = np.array([self._spec.teams[self._seat]])
+        return Seen(pushed(self._frames, frame[None]), mask[None], teams)
+
+    def _mask(self, legal: Any) -> Array:
+        spec, mask = self._spec, np.zeros(self._spec.choices, bool)
+        if legal is None or not spec.heads:
+            return ~mask
+        given = np.asarray(legal if isinstance(legal, np.ndarray | list | tuple) else [None])
+        if given.ndim == 1 and given.dtype.kind in "biuf":
+            # With two actions, [0, 1] could be either. A list of whole numbers lists actions.
+            listed = not isinstance(legal, np.ndarray) and len(set(legal)) == len(given)
+            if given.dtype.kind in "iu" and (listed or len(given) != len(mask)):
+                mask[given] = True if ((given >= 0) & (given < len(mask))).all() else _refuse(spec)
+            elif len(given) == len(mask):
+                mask = given != 0
+        if not np.logical_or.reduceat(mask, spec.edges[:-1]).all():
+            _refuse(spec)
+        return mask
+
+
+def _refuse(spec: Spec) -> bool:
+    raise InputError(
+        f"legal must list actions from 0 to {spec.choices - 1}, or be a mask of {spec.choices} "
+        "entries, and must allow an action."
+    )

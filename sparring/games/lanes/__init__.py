@@ -1,0 +1,1 @@
+"""Lanes: a small game of two teams, with units, fog of war and a need for memory."""

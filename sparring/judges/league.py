@@ -1,0 +1,51 @@
+"""A league's arithmetic: who is in it, how a new version is rated, and whom it plays next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.interfaces import Array
+
+LEAGUE_FORMAT = 1
+# On Elo's scale, 400 points are odds of ten to one.
+_POINTS = 400 / np.log(10)
+# So that a member that has been beaten is still met now and then.
+_LEAST_LOSSES = 0.1
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A version's rating, and its share of the points against each member that it met."""
+
+    rating: float
+    members: list[int]
+    scores: list[float]
+
+
+def thinned(versions: Sequence[int], size: int) -> list[int]:
+    """Keeps the newest, the first, and between them versions that lie further apart with age."""
+    kept = sorted(versions)
+    while len(kept) > max(size, 2):
+        ages = np.log(kept[-1] + 1 - np.array(kept))
+        del kept[1 + int(np.argmin(ages[:-2] - ages[2:]))]
+    return kept[-size:]
+
+
+def rating_of(scores: Array, ratings: Array, games: int) -> float:
+    """The likeliest rating, given `games` against each member. One draw is added to the games
+    against the newest, or a version that won them all would have no rating."""
+    counts = np.full(len(scores), float(games))
+    points, counts[-1] = counts @ scores + 0.5, games + 1
+    low, high = ratings.min() - 4000, ratings.max() + 4000
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        expected = counts @ (1 + np.tanh((middle - ratings) / _POINTS / 2)) / 2
+        low, high = (middle, high) if expected < points else (low, middle)
+    return float(low + high) / 2
+
+
+def shares(scores: Array, power: float) -> Array:
+    """Of the league's games, those against each member: more for one that takes more points."""
+    odds = np.maximum(1 - scores, _LEAST_LOSSES) ** power
+    return np.asarray(odds / odds.sum())

@@ -1,0 +1,38 @@
+"""A net as a player."""
+
+from abc import abstractmethod
+
+import numpy as np
+import torch
+
+from sparring.games.envs.policy import Acted, EnvPolicy, Seen
+from sparring.interfaces import Array, Arrays
+from sparring.learners.acting.net import Net
+from sparring.learners.state import load_module
+
+
+class NetPolicy(EnvPolicy):
+    def __init__(self, net: Net, greedy: bool) -> None:
+        self.net, self.spec, self.greedy = net, net.spec, greedy
+        self.memory_width = net.memory_width
+
+    def load(self, exported: Arrays, tick: int = 0) -> None:
+        load_module(self.net, exported)
+
+    def act(self, seen: Seen, memory: Array, dice: Array) -> Acted:
+        outputs, memory = self.think(seen, memory)
+        return Acted(*self.choose(outputs, seen.legal, dice), memory)
+
+    @abstractmethod
+    def choose(self, outputs: Array, legal: Array, dice: Array) -> tuple[Array, Array]:
+        """Actions, and their log-probabilities."""
+
+    def think(self, seen: Seen, memory: Array | None = None) -> tuple[Array, Array]:
+        net = self.net
+        if memory is None:
+            memory = np.zeros((len(seen.teams), self.memory_width), np.float32)
+        with torch.inference_mode():
+            past = net.tensor(memory) if self.memory_width else None
+            read = net.body.forward(net.prepare(seen.observations), net.tensor(seen.teams), past)
+            outputs = net.outputs(read).cpu().numpy()
+        return outputs, memory if read.memory is None else read.memory.cpu().numpy()

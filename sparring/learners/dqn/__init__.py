@@ -1,0 +1,1 @@
+"""DQN: double and dueling, with multi-step returns."""

@@ -1,0 +1,36 @@
+"""DQN's parts."""
+
+from typing import TYPE_CHECKING
+
+from sparring.errors import InputError
+from sparring.interfaces import Game, Learner
+from sparring.learners.acting.algorithm import EnvAlgorithm
+from sparring.learners.dqn.settings import DqnSettings
+
+if TYPE_CHECKING:
+    from sparring.learners.acting.policy import NetPolicy
+
+
+class Dqn(EnvAlgorithm):
+    Settings = DqnSettings
+    title = "DQN"
+
+    def __init__(self, game: Game, settings: DqnSettings) -> None:
+        super().__init__(game, settings)
+        if len(self.spec.heads) != 1:
+            trait = "several action heads" if self.spec.heads else "continuous actions"
+            raise InputError(
+                f"DQN picks one of a list of actions, and {game.name} has {trait}. Use ppo."
+            )
+
+    def new_policy(self, device: str, exploring: bool) -> "NetPolicy":
+        from sparring.learners.dqn.policy import BestAction
+        from sparring.learners.ppo.policy import make_net
+
+        net = make_net(self.spec, self.settings.net, 0, device)
+        return BestAction(net, self.settings.epsilon if exploring else None)
+
+    def learner(self, seed: int, device: str) -> Learner:
+        from sparring.learners.dqn.learner import DqnLearner
+
+        return DqnLearner(self.spec, self.settings, seed, device)

@@ -1,0 +1,35 @@
+"""The action of the highest value or, when exploring, now and then a random one."""
+
+import numpy as np
+
+from sparring.arrays import sample_rows
+from sparring.games.envs.policy import Seen
+from sparring.interfaces import Array, Arrays
+from sparring.learners.acting.net import Net
+from sparring.learners.acting.policy import NetPolicy
+from sparring.learners.dqn.settings import Epsilon
+
+
+class BestAction(NetPolicy):
+    def __init__(self, net: Net, exploring: Epsilon | None) -> None:
+        super().__init__(net, greedy=exploring is None)
+        self._schedule, self._epsilon = exploring, 0.0
+
+    def load(self, exported: Arrays, tick: int = 0) -> None:
+        super().load(exported)
+        self._epsilon = self._schedule.at(tick) if self._schedule else 0.0
+
+    def choose(self, outputs: Array, legal: Array, dice: Array) -> tuple[Array, Array]:
+        shares = self._shares(outputs, legal)
+        actions = sample_rows(shares, dice[:, 0])
+        return actions[:, None], np.log(shares[np.arange(len(shares)), actions])
+
+    def probabilities(self, seen: Seen) -> Array:
+        return self._shares(self.think(seen)[0], seen.legal)
+
+    def _shares(self, values: Array, legal: Array) -> Array:
+        shares = legal * (self._epsilon / legal.sum(axis=1, keepdims=True))
+        shares[np.arange(len(shares)), np.where(legal, values, -np.inf).argmax(axis=1)] += (
+            1 - self._epsilon
+        )
+        return np.asarray(shares)

@@ -1,0 +1,1 @@
+"""Policy gradients: PPO, A2C and REINFORCE."""

@@ -1,0 +1,38 @@
+"""The parts of PPO, A2C and REINFORCE."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from sparring.interfaces import Learner
+from sparring.learners.acting.algorithm import EnvAlgorithm
+from sparring.learners.ppo.settings import A2cSettings, PpoSettings, ReinforceSettings
+
+if TYPE_CHECKING:
+    from sparring.learners.acting.policy import NetPolicy
+
+
+class Reinforce(EnvAlgorithm):
+    Settings: ClassVar[type] = ReinforceSettings
+    title, on_policy = "REINFORCE", True
+
+    def new_policy(self, device: str, exploring: bool) -> "NetPolicy":
+        from sparring.learners.ppo.policy import DrawingPolicy, make_net
+
+        serve = self.settings.serve
+        likeliest = serve == "likeliest" or (serve == "auto" and self.spec.sides == 1)
+        net = make_net(self.spec, self.settings.net, 0, device)
+        return DrawingPolicy(net, greedy=likeliest and not exploring)
+
+    def learner(self, seed: int, device: str) -> Learner:
+        from sparring.learners.ppo.learner import GradientLearner
+
+        return GradientLearner(self.spec, self.settings, seed, device)
+
+
+class A2c(Reinforce):
+    Settings = A2cSettings
+    title = "A2C"
+
+
+class Ppo(Reinforce):
+    Settings = PpoSettings
+    title = "PPO"

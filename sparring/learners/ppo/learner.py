@@ -1,0 +1,130 @@
+"""The learner: advantages from the newest values, then passes over the tick's games."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sparring.arrays import ragged_indices
+from sparring.experience.returns import gae
+from sparring.games.envs.play import Tracks
+from sparring.games.envs.spec import Spec
+from sparring.interfaces import Array
+from sparring.learners.acting.learner import EnvLearner
+from sparring.learners.acting.net import ValuedNet
+from sparring.learners.optimiser import Optimiser
+from sparring.learners.ppo import losses
+from sparring.learners.ppo.policy import make_net, used_heads
+from sparring.learners.ppo.settings import A2cSettings, PpoSettings, ReinforceSettings
+
+# The numbers of observations that are valued at once.
+_NUMBERS_AT_ONCE = 1 << 20
+# How far a tick moves the units of the values towards its own returns.
+_RESCALING = 0.1
+
+
+class Lessons(NamedTuple):
+    """A row for each decision."""
+
+    seen: Tensor
+    teams: Tensor
+    penalties: Tensor
+    actions: Tensor
+    used: Tensor
+    acted_logs: Tensor
+    advantages: Tensor
+    targets: Tensor
+
+
+class GradientLearner(EnvLearner):
+    _net: ValuedNet
+
+    def __init__(self, spec: Spec, settings: ReinforceSettings, seed: int, device: str) -> None:
+        net = make_net(spec, settings.net, seed, device)
+        self._optimiser = Optimiser(net, settings.fit, settings.fit.max_gradient_norm)
+        self._settings = settings
+        super().__init__(net, optimiser=self._optimiser)
+
+    def _learn(self, tracks: Tracks, teams: Array, rng: np.random.Generator) -> dict[str, float]:
+        settings, lessons, found = self._settings, self.lessons(tracks, teams), []
+        for _ in range(settings.epochs if isinstance(settings, PpoSettings) else 1):
+            for batch, lengths in self._batches(lessons, tracks.lengths, rng):
+                total, *parts = self.losses(batch, lengths)
+                self._optimiser.descend(total)
+                found += [part.detach() for part in parts]
+            self._trained += len(tracks.rewards)
+        # Only now, so that the net that learned saw what the net that acted saw.
+        self._net.note(tracks.observations)
+        means = torch.stack(found).view(-1, 3).mean(dim=0).tolist()
+        return dict(zip(("policy", "value", "play/entropy"), means, strict=True))
+
+    def lessons(self, tracks: Tracks, teams: Array) -> Lessons:
+        net, settings, rows = self._net, self._settings, tracks.decisions()
+        seen, teams = net.prepare(tracks.observations), teams.repeat(tracks.lengths + 1)
+        values = self._values(seen, net.tensor(teams), tracks.lengths + 1)
+        trace = settings.trace if isinstance(settings, A2cSettings) else 1.0
+        steps = tracks.rewards, values[rows], values[rows + 1], *tracks.endings()
+        advantages = gae(*steps, discount=settings.discount, trace=trace)
+        targets = self._in_value_units(advantages + values[rows])
+        advantages = (advantages - advantages.mean()) / (advantages.std() + np.float32(1e-8))
+        acted = tracks.actions, used_heads(net.spec, tracks.actions), tracks.log_probabilities
+        columns = teams[rows], losses.penalties(tracks.legal[rows]), *acted, advantages, targets
+        return Lessons(seen.index_select(0, net.tensor(rows)), *map(net.tensor, columns))
+
+    def losses(self, batch: Lessons, lengths: Array | None) -> tuple[Tensor, ...]:
+        """The total, and in it the policy's loss, the value's, and the entropy."""
+        net, settings = self._net, self._settings
+        outputs, values = net.forward(batch.seen, batch.teams, lengths)
+        if net.log_spread is None:
+            logits = outputs + batch.penalties
+            logs, entropy = losses.head_likelihood(net.spec, logits, batch.actions, batch.used)
+        else:
+            logs, entropy = losses.normal_likelihood(outputs, net.log_spread, batch.actions)
+        if isinstance(settings, PpoSettings):
+            policy = losses.clipped_loss(logs, batch.acted_logs, batch.advantages, settings.clip)
+        else:
+            policy = losses.plain_loss(logs, batch.acted_logs, batch.advantages)
+        value = functional.mse_loss(values, batch.targets)
+        total = policy.add(value, alpha=settings.value_weight)
+        if settings.entropy:
+            total = total.sub(entropy, alpha=settings.entropy)
+        return total, policy, value, entropy
+
+    @torch.no_grad()
+    def _values(self, seen: Tensor, teams: Tensor, lengths: Array) -> Array:
+        net, found, ends = self._net, [], np.cumsum(lengths)
+        parts = min(len(lengths), -(-seen.numel() // _NUMBERS_AT_ONCE))
+        for tracks in np.array_split(np.arange(len(lengths)), parts):
+            rows = slice(ends[tracks[0]] - lengths[tracks[0]], ends[tracks[-1]])
+            found.append(net.forward(seen[rows], teams[rows], lengths[tracks])[1])
+        return np.asarray((torch.cat(found) * net.value_spread + net.value_mean).cpu().numpy())
+
+    def _in_value_units(self, returns: Array) -> Array:
+        """So that one set of settings suits games whose rewards differ in size."""
+        net, share = self._net, _RESCALING if int(self._optimiser.updates) else 1.0
+        mean = (1 - share) * float(net.value_mean) + share * float(returns.mean())
+        square = (1 - share) * float(net.value_spread) ** 2
+        spread = max((square + share * float(np.square(returns - mean).mean())) ** 0.5, 1e-2)
+        net.rescale_values(mean, spread)
+        return np.asarray((returns - mean) / spread, np.float32)
+
+    def _batches(
+        self, lessons: Lessons, lengths: Array, rng: np.random.Generator
+    ) -> Iterator[tuple[Lessons, Array | None]]:
+        """Of about equal size. A net with memory is given whole tracks, with their lengths."""
+        total = int(lengths.sum())
+        count = max(1, round(total / self._settings.fit.batch))
+        groups: list[Array | None] = [None] * count
+        if self._net.memory_width:
+            drawn = rng.permutation(len(lengths))
+            order = ragged_indices((np.cumsum(lengths) - lengths)[drawn], lengths[drawn])
+            parts = np.array_split(lengths[drawn], min(count, len(lengths)))
+            groups, sizes = list(parts), [int(part.sum()) for part in parts]
+        else:
+            order, sizes = rng.permutation(total), np.diff(np.arange(count + 1) * total // count)
+        index, cuts = self._net.tensor(order), list(map(int, sizes))
+        columns = (column.index_select(0, index).split(cuts) for column in lessons)
+        return zip(map(Lessons._make, zip(*columns, strict=True)), groups, strict=True)

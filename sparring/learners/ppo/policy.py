@@ -1,0 +1,46 @@
+"""A policy that draws its actions, and says how likely each was."""
+
+import math
+
+import numpy as np
+
+from sparring.arrays import masked_softmax
+from sparring.games.envs.policy import Seen, draw_heads
+from sparring.games.envs.spec import Spec
+from sparring.interfaces import Array
+from sparring.learners.acting.net import ValuedNet
+from sparring.learners.acting.policy import NetPolicy
+from sparring.learners.acting.settings import NetSettings
+from sparring.learners.state import seeded
+
+LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+
+
+def make_net(spec: Spec, settings: NetSettings, seed: int, device: str) -> ValuedNet:
+    return seeded(lambda: ValuedNet(spec, settings), seed, device)
+
+
+def used_heads(spec: Spec, actions: Array) -> Array:
+    """[n, heads]. A head that the game ignored has no part in an action's probability."""
+    used = np.ones(actions.shape, np.float32)
+    for index, head in enumerate(spec.heads):
+        if head.used_if:
+            used[:, index] = actions[:, head.used_if[0]] == head.used_if[1]
+    return used
+
+
+class DrawingPolicy(NetPolicy):
+    net: ValuedNet
+
+    def choose(self, outputs: Array, legal: Array, dice: Array) -> tuple[Array, Array]:
+        if self.net.log_spread is not None:
+            log_spread, noise = self.net.log_spread.numpy(force=True), dice * (not self.greedy)
+            logs = -(noise**2 / 2 + log_spread + LOG_ROOT_TWO_PI).sum(axis=1)
+            return (outputs + np.exp(log_spread) * noise).astype(np.float32), logs
+        actions, logs = draw_heads(outputs, legal, self.spec.edges, dice - self.greedy)
+        if self.spec.width == 1:
+            return actions, logs[:, 0]
+        return actions, (logs * used_heads(self.spec, actions)).sum(axis=1)
+
+    def probabilities(self, seen: Seen) -> Array:
+        return masked_softmax(self.think(seen)[0], seen.legal)

@@ -1,0 +1,81 @@
+"""The league: each version is rated against older ones, which the next round then plays."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import ray
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from sparring.interfaces import Opponent
+from sparring.judges import league
+from sparring.judges.league import LEAGUE_FORMAT, Standing
+from sparring.judges.sampling import Duel, Hearing, plan_chunks
+from sparring.registry.curves import STRENGTH
+from sparring.registry.players import fetch_player
+from sparring.registry.versions import Version
+from sparring.seeds import derive_seed
+from sparring.tasks.training import Training
+
+_TAG = "league"
+
+
+@task(task_run_name="league, v{version.number}", cache_policy=NO_CACHE, persist_result=False)
+def rate(training: Training, version: Version) -> Standing:
+    """Members are among its ancestors, so a version that was rolled back is never one. A line's
+    first rated version has 0."""
+    recipe, registry = training.recipe, training.registry
+    members = _league_after(training, registry.version(training.model, version.origin.parent))
+    rated = [(member, known) for member in members if (known := _stored(member))]
+    game, player, scores = recipe.make_game(), fetch_player(registry, version), []
+    for member, _ in rated:
+        seed = derive_seed(recipe.seed, _TAG, version.origin.round, member.origin.round)
+        chunks = plan_chunks(Duel(game, None), recipe.league.games, seed)
+        hearing = Hearing(recipe, None, player, fetch_player(registry, member))
+        results = training.pool.sample(hearing, chunks, f"league: v{member.number}")
+        scores.append(float(1 + (results if game.has_winners else np.sign(results)).mean()) / 2)
+    ratings = np.array([known.rating for _, known in rated])
+    rating = league.rating_of(np.array(scores), ratings, recipe.league.games) if rated else 0.0
+    standing = Standing(rating, [member.number for member, _ in rated], scores)
+    registry.tag(version, _TAG, json.dumps({"format": LEAGUE_FORMAT} | asdict(standing)))
+    metrics = {f"{STRENGTH}rating": rating}
+    if scores:
+        metrics |= {"league/worst-score": min(scores), "league/score-on-parent": scores[-1]}
+    training.lineage.curves.record_metrics(version, metrics)
+    return standing
+
+
+def gather_league(training: Training, parent: Version) -> Any:
+    """The opponents of the round that goes on from `parent`, as a Ray reference."""
+    standing, settings = _stored(parent) or rate(training, parent), training.recipe.league
+    members = _league_after(training, training.registry.require(training.model, parent.number))
+    met = dict(zip(standing.members, standing.scores, strict=True))
+    scores = np.array([met.get(member.number, 0.5) for member in members])
+    shares = settings.share * league.shares(scores, settings.power)
+    opponents = tuple(
+        Opponent(member.number, training.registry.fetch(member).weights, float(share))
+        for member, share in zip(members, shares, strict=True)
+    )
+    return ray.put(opponents) if settings.share else ()
+
+
+def _league_after(training: Training, version: Version | None) -> list[Version]:
+    if version is None:
+        return []
+    older = known.members if (known := _stored(version)) else []
+    found = [*(training.registry.version(training.model, number) for number in older), version]
+    kept = {each.number: each for each in found if each and not each.removed}
+    return [kept[number] for number in league.thinned(list(kept), training.recipe.league.size)]
+
+
+def _stored(version: Version) -> Standing | None:
+    """A tag that was edited past reading counts as missing."""
+    tag = version.read_tags(_TAG).get("", {})
+    try:
+        pairs = [(int(n), float(s)) for n, s in zip(tag["members"], tag["scores"], strict=True)]
+        found = Standing(float(tag["rating"]), [n for n, _ in pairs], [s for _, s in pairs])
+    except (KeyError, TypeError, ValueError):
+        return None
+    return found if tag.get("format") == LEAGUE_FORMAT else None
