@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from sparring.registry.players import Registered, fetch_player, open_registry, p
 from sparring.registry.versions import Version
 
 if TYPE_CHECKING:
+    from sparring.games.envs.episode import Episode
     from sparring.solver.solution import Solution
 
 logger = logging.getLogger("sparring")
@@ -53,6 +54,12 @@ class Agent:
     def act(self, position: str) -> str:
         """An action drawn from `policy`, or from an agent that searches, its best."""
         return self._draw(self.policy(position))
+
+    def begin(self, seat: int | str = 0) -> "Episode":
+        """A seat in one new game that is seen as observations. It starts with an empty memory,
+        and keeps this version whatever `refresh` does."""
+        _, game, policy = self._serving
+        return cast("Episode", game.episode(policy, seat, self._rng))
 
     def solve(
         self,

@@ -22,7 +22,7 @@ from sparring.settings import suggest
 
 # Format 1 lacks `played_by`.
 DATASET_FORMAT = 2
-_TICKS_PER_SHARD = 32
+_SHARDS_HELD, _TICKS_PER_DRAW = 8, 256
 
 
 @dataclass(frozen=True)
@@ -96,22 +96,32 @@ class Dataset:
 
 
 class StoredGames(Actor):
-    """Stands in for self-play: draws games at random, from one shard at a time."""
+    """Stands in for self-play: draws games at random, from a few shards at a time."""
 
     def __init__(self, store: Store, dataset: Dataset) -> None:
         self._store, self._shards = store, dataset.shards
         games = np.array([shard.games for shard in dataset.shards])
         self._shares = games / games.sum()
-        self._loaded: tuple[Shard, pa.Table] | None = None
+        self._loaded: dict[Shard, pa.Table] = {}
 
     def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
-        turn = np.random.default_rng(derive_seed("shard", weights.tick // _TICKS_PER_SHARD))
-        shard = self._shards[turn.choice(len(self._shards), p=self._shares)]
-        if self._loaded is None or self._loaded[0] != shard:
-            self._loaded = (
-                shard,
-                shard.read(self._store).drop_columns(ORIGIN.names).combine_chunks(),
-            )
-        count = max(1, round(steps * shard.games / shard.steps))
-        rows = np.random.default_rng(seed).integers(shard.games, size=count)
-        return Batch(self._loaded[1].take(rows), weights.tick)
+        shards, rng = self._shards, np.random.default_rng(seed)
+        shares = self._shares
+        if len(shards) > _SHARDS_HELD:
+            turn = np.random.default_rng(derive_seed("shard", weights.tick // _TICKS_PER_DRAW))
+            shards = tuple(shards[i] for i in turn.choice(len(shards), _SHARDS_HELD, p=shares))
+            shares = np.full(_SHARDS_HELD, 1 / _SHARDS_HELD)
+        self._loaded = {shard: table for shard, table in self._loaded.items() if shard in shards}
+        length = shares @ [shard.steps / shard.games for shard in shards]
+        counts, parts = rng.multinomial(max(1, round(steps / length)), shares), []
+        for shard, count in zip(shards, counts, strict=True):
+            if count:
+                parts.append(self._games_of(shard).take(rng.integers(shard.games, size=count)))
+        if any(part.schema != parts[0].schema for part in parts):
+            raise SparringError("The dataset mixes the records of different kinds of learner.")
+        return Batch(pa.concat_tables(parts).combine_chunks(), weights.tick)
+
+    def _games_of(self, shard: Shard) -> pa.Table:
+        if shard not in self._loaded:
+            self._loaded[shard] = shard.read(self._store).drop_columns(ORIGIN.names).combine_chunks()
+        return self._loaded[shard]

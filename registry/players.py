@@ -10,7 +10,7 @@ from sparring.errors import InputError
 from sparring.exports import exported_version
 from sparring.player import Player
 from sparring.plugins import GAMES
-from sparring.recipes.files import recipe_of_game
+from sparring.recipes.files import built_in, recipe_of_game
 from sparring.registry.connection import may_hold, registry_exists
 from sparring.registry.models import Registry, no_such_model
 from sparring.registry.names import PRODUCTION, STAGING, is_name
@@ -72,8 +72,13 @@ def _is_registered(model: str) -> bool:
 
 
 def _baseline(game: str, baseline: str) -> Player:
-    if game not in GAMES:
-        raise InputError(f'There is no game "{game}". {suggest(game, GAMES)}')
-    recipe = recipe_of_game(game)
+    """Of a built-in game, or of the game that a model or a built-in recipe plays."""
+    games = GAMES.keys() & {name.partition("-")[0] for name in built_in()}
+    if game not in games and _is_registered(game):
+        recipe = find_player(f"{game}@{STAGING}").recipe
+    elif game in games or game in built_in():
+        recipe = recipe_of_game(game)
+    else:
+        raise InputError(f'There is no game or model "{game}". {suggest(game, games)}')
     recipe.make_game().baseline(baseline)
     return Player(f"{game}:{baseline}", recipe, baseline=baseline)

@@ -4,11 +4,12 @@ import os
 from typing import TYPE_CHECKING
 
 from sparring.errors import InputError, SparringError
+from sparring.turn_game import TurnGame
 
 if TYPE_CHECKING:
     from sparring.registry.agent import Agent
 
-__all__ = ["InputError", "SparringError", "load"]
+__all__ = ["InputError", "SparringError", "TurnGame", "load"]
 
 
 def load(name: str | os.PathLike[str], seed: int | None = None) -> "Agent":

@@ -1,10 +1,12 @@
 """Finds games, learners and judges by name, importing only the one asked for."""
 
 import importlib
+from collections.abc import Mapping
 from typing import Any
 
 from sparring.errors import InputError
 from sparring.interfaces import Algorithm, Game, Judge
+from sparring.own_files import file_of, module_of
 from sparring.settings import suggest
 
 GAMES = {
@@ -21,6 +23,7 @@ GAMES = {
     "pettingzoo": "sparring.games.outside.game:PettingZooGame",
     "openspiel": "sparring.games.outside.game:OpenSpielGame",
 }
+_OWN_GAME = "sparring.games.outside.game:OwnGame"
 LEARNERS = {
     "nfsp": "sparring.learners.nfsp.algorithm:Nfsp",
     "muzero": "sparring.learners.muzero.algorithm:MuZero",
@@ -51,25 +54,41 @@ JUDGES = {
 
 
 def find_game(name: str) -> type[Game]:
-    return _find("game", name, GAMES, Game)
+    found = find_class("game", name, GAMES)
+    return found if issubclass(found, Game) else find_class("game", _OWN_GAME)
 
 
 def find_learner(name: str) -> type[Algorithm]:
-    return _find("learner", name, LEARNERS, Algorithm)
+    return _subclass(name, find_class("learner", name, LEARNERS), Algorithm)
 
 
 def find_judge(name: str) -> type[Judge]:
-    return _find("judge", name, JUDGES, Judge)
+    return _subclass(name, find_class("judge", name, JUDGES), Judge)
 
 
-def _find(kind: str, name: str, built_in: dict[str, str], base: type) -> type[Any]:
-    module, _, attribute = built_in.get(name, name).partition(":")
-    if not all(part.isidentifier() for part in (*module.split("."), attribute)):
-        raise InputError(f'There is no {kind} "{name}". {suggest(name, built_in)}')
-    try:
-        found = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError) as error:
-        raise InputError(f'The {kind} "{name}" cannot be imported: {error}.') from error
-    if not (isinstance(found, type) and issubclass(found, base)):
+def find_class(kind: str, name: str, built_in: Mapping[str, str] | None = None) -> type[Any]:
+    """By a built-in name, as `module:Class`, or as `file.py:Class`."""
+    module, _, attribute = (built_in or {}).get(name, name).rpartition(":")
+    if path := file_of(name):
+        if not hasattr(loaded := module_of(path), attribute):
+            classes = [key for key, value in vars(loaded).items() if isinstance(value, type)]
+            raise InputError(f'{path} has no class "{attribute}". {suggest(attribute, classes)}')
+        found = getattr(loaded, attribute)
+    elif all(part.isidentifier() for part in (*module.split("."), attribute)):
+        try:
+            found = getattr(importlib.import_module(module), attribute)
+        except (ImportError, AttributeError) as error:
+            raise InputError(f'The {kind} "{name}" cannot be imported: {error}.') from error
+    elif name.endswith(".py"):
+        raise InputError(f"Name the class too, as in {name}:MyClass.")
+    else:
+        raise InputError(f'There is no {kind} "{name}". {suggest(name, built_in or ())}')
+    if not isinstance(found, type):
+        raise InputError(f'"{name}" is not a class.')
+    return found
+
+
+def _subclass(name: str, found: type[Any], base: type) -> type[Any]:
+    if not issubclass(found, base):
         raise InputError(f'"{name}" is not a subclass of {base.__name__}.')
     return found

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import json
 import math
 import re
 import types
@@ -24,6 +25,8 @@ def setting(
 ) -> T:
     """A field with inclusive bounds. A `fixed` one cannot change once a model has a version."""
     metadata = {"about": about, "low": low, "high": high, "fixed": fixed}
+    if isinstance(default, dict):
+        return typing.cast(T, dataclasses.field(default_factory=default.copy, metadata=metadata))
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -93,6 +96,12 @@ def _convert(hint: Any, value: Any, name: str, bounds: Mapping[str, Any]) -> Any
         if not isinstance(value, list | tuple):
             raise InputError(f"{name} must be a list, such as [1, 2], not {value!r}.")
         return tuple(_convert(arguments[0], item, name, bounds) for item in value)
+    if origin is dict:
+        try:
+            return dict(json.loads(json.dumps({**value}, allow_nan=False)))
+        except (TypeError, ValueError):
+            wanted = "a table of numbers, text and lists, such as {size = 5}"
+            raise InputError(f"{name} must be {wanted}, not {value!r}.") from None
     if hint in (int, float):
         return _number(hint, value, name, bounds)
     if not isinstance(value, hint):

@@ -138,11 +138,11 @@ def export(arguments: Namespace) -> Result:
 
 
 def recipes(arguments: Namespace) -> Result:
-    from sparring.recipes.files import built_in, load_recipe
+    from sparring.recipes.files import descriptions, load_recipe
 
     if arguments.recipe is not None:
         return {"recipe": load_recipe(arguments.recipe).to_table()}
-    return {"recipes": {name: load_recipe(name).description for name in built_in()}}
+    return {"recipes": descriptions()}
 
 
 def _run_flow(name: str, arguments: Namespace, **more: Any) -> Result:

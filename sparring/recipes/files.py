@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError
+from sparring.own_files import anchored
 from sparring.recipes.recipe import Recipe
 from sparring.settings import suggest
 from sparring.text import decode
@@ -18,11 +19,16 @@ def built_in() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
+def descriptions() -> dict[str, str]:
+    """Of the built-in recipes, whether or not the libraries that they need are installed."""
+    return {name: _read_chain(name, Path(), 0)["description"] for name in built_in()}
+
+
 def load_recipe(source: str, overrides: Sequence[str] = ()) -> Recipe:
     """`source` is a built-in name or a file. Each override is `dotted.key=value`."""
     table = _read_chain(source, Path(), 0)
     for override in overrides:
-        table = _merge(table, _read_override(override))
+        table = _merge(table, _anchored(_read_override(override), Path()))
     recipe = Recipe.from_table(table)
     recipe.check()
     return recipe
@@ -50,10 +56,20 @@ def _read_chain(source: Any, folder: Path, depth: int) -> dict[str, Any]:
     if depth > MAX_CHAIN:
         raise InputError(f"{source} extends itself, or a chain of more than {MAX_CHAIN} recipes.")
     path = built_in().get(source) or folder / Path(source).expanduser()
-    table = _read_file(path, source)
+    table = _anchored(_read_file(path, source), path.parent)
     if "extends" not in table:
         return table
     return _merge(_read_chain(table.pop("extends"), path.parent, depth + 1), table)
+
+
+def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A file that a recipe names is found from the recipe's own folder."""
+    judges = table["judges"].values() if isinstance(table.get("judges"), dict) else ()
+    named = [(table.get("game"), "name"), (table.get("learner"), "name")]
+    for part, key in [*named, *((judge, "kind") for judge in judges)]:
+        if isinstance(part, dict) and isinstance(part.get(key), str):
+            part[key] = anchored(part[key], folder)
+    return table
 
 
 def _read_file(path: Path, source: str) -> dict[str, Any]:

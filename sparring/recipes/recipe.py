@@ -9,6 +9,7 @@ from typing import Any
 
 from sparring.errors import InputError
 from sparring.interfaces import Algorithm, Game, Judge
+from sparring.own_files import file_of, receive, short_name, text_of
 from sparring.plugins import find_game, find_judge, find_learner
 from sparring.recipes.sections import MAX_SEED, Gate, Judging, Keep, League, Limit, SelfPlay
 from sparring.settings import parse_duration, read_settings, suggest, walk_settings
@@ -81,6 +82,12 @@ class Recipe:
             },
         }
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """On its way to a Ray worker, a recipe takes the user's own files along."""
+        parts = [self.game, self.learner, *(part for _, part in self.judges.values())]
+        texts = {path: text_of(path) for part in parts if (path := file_of(part.name))}
+        return (_arrive, (self.to_table(), texts)) if texts else super().__reduce_ex__(protocol)
+
     def make_game(self) -> Game:
         return find_game(self.game.name)(self.game.name, self.game.settings)
 
@@ -142,7 +149,8 @@ class Recipe:
         """The dotted name, value and description of every setting."""
         yield "seed", self.seed, {"about": "All randomness follows from it"}
         for key, part in (("game", self.game), ("learner", self.learner)):
-            yield f"{key}.name", part.name, {"about": "Built in, or module:Class", "fixed": True}
+            about: Any = {"about": "Built in, file.py:Class or module:Class", "fixed": True}
+            yield f"{key}.name", part.name, about
             for name, value, about in walk_settings(part.settings, key):
                 yield name, value, {**about, "fixed": key == "game" or about.get("fixed")}
         for key in _SECTIONS:
@@ -156,8 +164,13 @@ class Recipe:
         return [
             f"{name} was {json.dumps(before[name])}, now {json.dumps(value)}"
             for name, value, about in self.walk()
-            if before.get(name, value) != value and (about.get("fixed") or not only_fixed)
+            if _differ(before.get(name, value), value) and (about.get("fixed") or not only_fixed)
         ]
+
+
+def _arrive(table: Mapping[str, Any], texts: Mapping[str, str]) -> Recipe:
+    receive(texts)
+    return Recipe.from_table(table)
 
 
 def read_judge(name: str, table: Mapping[str, Any]) -> tuple[Judging, Part]:
@@ -177,6 +190,12 @@ def read_judge(name: str, table: Mapping[str, Any]) -> tuple[Judging, Part]:
             raise InputError(f"{path}.{key} is not a setting. {hint}")
     own: Any = read_settings(kind, {k: v for k, v in table.items() if k not in shared}, path)
     return judging, Part(judging.kind or name, own)
+
+
+def _differ(first: Any, second: Any) -> bool:
+    if isinstance(first, str) and isinstance(second, str):
+        return short_name(first) != short_name(second)
+    return bool(first != second)
 
 
 def _table(parent: Mapping[str, Any], key: str, path: str) -> dict[str, Any]:

@@ -24,7 +24,15 @@ def _lines(recipe: Recipe) -> Iterator[str]:
             written = (
                 f"# {key} ="
                 if value is None
-                else f"{key} = {json.dumps(value, ensure_ascii=False)}"
+                else f"{key} = {_written(value)}"
             )
             note = about.get("about", "") + " (fixed)" * bool(about.get("fixed"))
             yield f"{written:<30}  # {note}"
+
+
+def _written(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_written(k)} = {_written(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_written, value))}]"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,5 +1,6 @@
 """One seat in one game that the user's own program runs."""
 
+import contextlib
 import json
 from typing import Any
 
@@ -26,6 +27,10 @@ class Translator:
         """The mask that comes inside an observation, if one does."""
         return None
 
+    def allowed(self, seat: int) -> Array:
+        """The seat's choices where no mask is given."""
+        return np.ones(self.spec.choices, bool)
+
     def action(self, chosen: Array, seat: int) -> Any:
         return int(chosen[0]) if len(self.spec.heads) == 1 else chosen
 
@@ -39,10 +44,15 @@ class Episode:
     """Holds the seat's memory, and the version that it began with. Made by `Agent.begin`."""
 
     def __init__(
-        self, translator: Translator, policy: EnvPolicy, seat: Any, rng: np.random.Generator
+        self,
+        spec: Spec,
+        translator: Translator,
+        policy: EnvPolicy,
+        seat: Any,
+        rng: np.random.Generator,
     ) -> None:
         self._translator, self._policy, self._rng = translator, policy, rng
-        self._spec, self._seat = translator.spec, translator.seat(seat)
+        self._spec, self._seat = spec, translator.seat(seat)
         self._memory = np.zeros((1, policy.memory_width), np.float32)
         self._frames = np.zeros((1, *self._spec.shape), self._spec.dtype)
 
@@ -77,24 +87,22 @@ class Episode:
         return Seen(pushed(self._frames, frame[None]), mask[None], teams)
 
     def _mask(self, legal: Any) -> Array:
-        spec, mask = self._spec, np.zeros(self._spec.choices, bool)
+        spec, choices = self._spec, np.arange(self._spec.choices)
         if legal is None or not spec.heads:
-            return ~mask
-        given = np.asarray(legal if isinstance(legal, np.ndarray | list | tuple) else [None])
-        if given.ndim == 1 and given.dtype.kind in "biuf":
-            # With two actions, [0, 1] could be either. A list of whole numbers lists actions.
-            listed = not isinstance(legal, np.ndarray) and len(set(legal)) == len(given)
-            if given.dtype.kind in "iu" and (listed or len(given) != len(mask)):
-                mask[given] = True if ((given >= 0) & (given < len(mask))).all() else _refuse(spec)
-            elif len(given) == len(mask):
+            return self._translator.allowed(self._seat)
+        mask = np.zeros(spec.choices, bool)
+        with contextlib.suppress(ValueError, TypeError):
+            given = np.array(list(legal), float)
+            # With two actions, [0, 1] could be either. As an array it is a mask, and else a list.
+            repeats = isinstance(legal, np.ndarray) or len(set(given)) < len(given)
+            flags = repeats or isinstance(next(iter(legal), 0), bool)
+            if flags and given.shape == mask.shape and np.isin(given, (0, 1)).all():
                 mask = given != 0
+            elif given.ndim == 1 and np.isin(given, choices).all():
+                mask = np.isin(choices, given)
         if not np.logical_or.reduceat(mask, spec.edges[:-1]).all():
-            _refuse(spec)
+            raise InputError(
+                f"legal must list actions from 0 to {spec.choices - 1}, or be a mask of "
+                f"{spec.choices} entries, and must allow an action."
+            )
         return mask
-
-
-def _refuse(spec: Spec) -> bool:
-    raise InputError(
-        f"legal must list actions from 0 to {spec.choices - 1}, or be a mask of {spec.choices} "
-        "entries, and must allow an action."
-    )

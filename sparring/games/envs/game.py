@@ -93,7 +93,7 @@ class EnvGame(Game):
         return line + " ..." * (len(actions) == _ACTIONS_KEPT)
 
     def episode(self, policy: EnvPolicy, seat: int, rng: np.random.Generator) -> Episode:
-        return Episode(self.translator, policy, seat, rng)
+        return Episode(self.spec, self.translator, policy, seat, rng)
 
     def ask(self, policy: EnvPolicy, position: str) -> dict[str, float]:
         """An action that is drawn, and not one of a single head's choices, is shown as certain."""

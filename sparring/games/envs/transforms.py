@@ -1,13 +1,14 @@
 """Environments that change what others give. They can be nested."""
 
-import dataclasses
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sparring.errors import InputError
 from sparring.games.envs.environments import STATE, Environments
+from sparring.games.envs.spec import Spec
 from sparring.interfaces import Array
 
 MOST_FRAMES = 64
@@ -15,8 +16,8 @@ _MOST_DEVIATIONS = 10
 
 
 class _Transform(Environments):
-    def __init__(self, inner: Environments, **changes: Any) -> None:
-        super().__init__(dataclasses.replace(inner.spec, **changes), inner.count)
+    def __init__(self, inner: Environments, spec: Spec) -> None:
+        super().__init__(spec, inner.count)
         self._inner = inner
 
     def results(self) -> Array:
@@ -48,14 +49,14 @@ class LimitSteps(_Transform):
     def __init__(self, inner: Environments, steps: int) -> None:
         if steps < 1:
             raise InputError(f"steps must be at least 1, not {steps}.")
-        super().__init__(inner, longest=min(steps, inner.spec.longest))
+        super().__init__(inner, replace(inner.spec, longest=min(steps, inner.spec.longest)))
 
 
 class ScaleRewards(_Transform):
     def __init__(self, inner: Environments, factor: float) -> None:
         if not math.isfinite(factor):
             raise InputError(f"factor must be finite, not {factor}.")
-        super().__init__(inner)
+        super().__init__(inner, inner.spec)
         self._factor = factor
 
     def _take(self, rows: Array, fresh: bool) -> None:
@@ -70,8 +71,12 @@ class StackFrames(_Transform):
     def __init__(self, inner: Environments, frames: int) -> None:
         if not 1 <= frames <= MOST_FRAMES:
             raise InputError(f"frames must be from 1 to {MOST_FRAMES}, not {frames}.")
-        *leading, last = inner.spec.shape
-        super().__init__(inner, shape=(*leading, last * frames), units=None)
+        super().__init__(inner, self.spec_of(inner.spec, frames))
+
+    @staticmethod
+    def spec_of(spec: Spec, frames: int) -> Spec:
+        *leading, last = spec.shape
+        return replace(spec, shape=(*leading, last * frames))
 
     def _observe(self, rows: Array, seen: Array, fresh: bool) -> None:
         if fresh:
@@ -86,7 +91,7 @@ class Normalise(_Transform):
     Setting `frozen` stops both from moving."""
 
     def __init__(self, inner: Environments) -> None:
-        super().__init__(inner, dtype="float32", scale=1.0, units=None)
+        super().__init__(inner, replace(inner.spec, dtype="float32", scale=1.0, units=None))
         self.mean, self.variance = np.zeros(inner.spec.shape), np.ones(inner.spec.shape)
         self.seen, self.frozen = 0, False
 

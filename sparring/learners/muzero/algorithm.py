@@ -1,9 +1,10 @@
 """MuZero's three parts. Torch is imported only when one is made, so a bad recipe fails fast."""
 
 from sparring.errors import InputError
-from sparring.games.stepwise.game import require_stepwise
-from sparring.games.stepwise.policy import StepPolicy
-from sparring.interfaces import Actor, Algorithm, Arrays, Game, Learner
+from sparring.games.envs.as_rules import RulesOfEnvironments
+from sparring.games.envs.game import EnvGame
+from sparring.games.stepwise.game import Stepwise, require_stepwise
+from sparring.interfaces import Actor, Algorithm, Arrays, Game, Learner, Policy
 from sparring.learners.muzero.settings import MuZeroSettings
 
 
@@ -13,13 +14,26 @@ class MuZero(Algorithm):
 
     def __init__(self, game: Game, settings: MuZeroSettings) -> None:
         super().__init__(game, settings)
-        self._rules = rules = require_stepwise(game, "MuZero").rules
+        if isinstance(game, EnvGame):
+            self._stepwise: Stepwise = RulesOfEnvironments(game, "MuZero")
+            if (settings.model, settings.net.kind, settings.net.history) != ("learned", "mlp", 0):
+                raise InputError(
+                    f"{game.name} cannot be copied in mid-game, and its actions have no places on "
+                    'a board. It needs learner.model = "learned", net.kind = "mlp", net.history = 0.'
+                )
+        else:
+            self._stepwise = require_stepwise(game, "MuZero")
+        self._rules = rules = self._stepwise.rules
         if settings.net.kind == "resnet" and rules.observation_shape[:2] == (1, 1):
             raise InputError(f"A ResNet needs a board, and {game.name} has none. Use an mlp.")
         if settings.targets.discount == 1 and not rules.rewards_at_end:
             raise InputError(f"{game.name} need never end: set learner.targets.discount below 1.")
         if settings.search.simulations < 2:
             raise InputError("learner.search.simulations must be at least 2 for self-play.")
+
+    @property
+    def recorded_game(self) -> Game:
+        return self._stepwise
 
     def actor(self) -> Actor:
         return self.actor_on("cpu")
@@ -35,7 +49,8 @@ class MuZero(Algorithm):
 
         return MuZeroLearner(self._rules, self.settings, seed, device)
 
-    def policy(self, exported: Arrays, device: str) -> StepPolicy:
+    def policy(self, exported: Arrays, device: str) -> Policy:
         from sparring.learners.muzero.policy import SearchPolicy
 
-        return SearchPolicy(self._rules, self.settings, exported, device)
+        policy, game = SearchPolicy(self._rules, self.settings, exported, device), self._stepwise
+        return game.env_policy(policy) if isinstance(game, RulesOfEnvironments) else policy

@@ -1,0 +1,1 @@
+"""Games from elsewhere: Gymnasium, PettingZoo, OpenSpiel, and classes of the user's own."""

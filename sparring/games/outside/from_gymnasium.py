@@ -1,0 +1,58 @@
+"""A Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from sparring.games.envs.serial import Slot
+from sparring.games.outside.adapter import Adapter, step_limit
+from sparring.games.outside.settings import GymnasiumSettings, SpaceSettings
+from sparring.games.outside.spaces import SpaceTranslator
+from sparring.interfaces import Array
+
+
+def make_gymnasium(settings: GymnasiumSettings) -> Adapter:
+    rendered = {"render_mode": "rgb_array"} if settings.pixels else {}
+    options: dict[str, Any] = {"max_episode_steps": settings.max_steps or None} | rendered
+    env = gymnasium.make(settings.id, disable_env_checker=True, **options | settings.options)
+    return GymnasiumCopy(env, settings, settings.pixels)
+
+
+class GymnasiumCopy(Adapter):
+    def __init__(self, env: Any, settings: SpaceSettings, pixels: bool = False) -> None:
+        self._env, self._pixels, seen = env, pixels, env.observation_space
+        if pixels:
+            env.reset(seed=0)
+            seen = gymnasium.spaces.Box(0, 255, env.render().shape, np.uint8)
+        longest = step_limit(settings, env.spec and env.spec.max_episode_steps)
+        self._translator = SpaceTranslator(
+            [], [seen], [env.action_space], settings, pixels, longest=longest
+        )
+        self.spec, self._has_mask = self._translator.spec, False
+
+    def translator(self) -> SpaceTranslator:
+        return self._translator
+
+    def reset(self, seed: int, slot: Slot) -> None:
+        observation, info = self._env.reset(seed=seed)
+        self._has_mask = any(self._translator.mask(each) is not None for each in (observation, info))
+        slot.acting[0] = True
+        self._show(observation, info, slot)
+
+    def step(self, actions: Array, slot: Slot) -> bool:
+        action = self._translator.action(actions[0], 0)
+        observation, slot.rewards[0], ended, cut_off, info = self._env.step(action)
+        slot.ended[0] = ended
+        self._show(observation, info, slot)
+        return bool(ended or cut_off)
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _show(self, observation: Any, info: Any, slot: Slot) -> None:
+        seen = self._env.render() if self._pixels else observation
+        slot.observations[0] = self._translator.observation(seen, 0)
+        for each in (info, observation) if self._has_mask else ():
+            if (mask := self._translator.mask(each)) is not None:
+                slot.legal[0] = mask

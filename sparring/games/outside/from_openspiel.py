@@ -1,0 +1,100 @@
+"""An OpenSpiel game."""
+
+from typing import Any
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.envs.episode import Translator
+from sparring.games.envs.serial import Slot
+from sparring.games.envs.spec import Head, Spec
+from sparring.games.outside.adapter import Adapter, library, step_limit
+from sparring.games.outside.settings import DEFAULT_STEPS, OpenSpielSettings
+from sparring.interfaces import Array
+from sparring.settings import suggest
+
+
+class _PlanesLast(Translator):
+    def observation(self, given: Any, seat: int) -> Array:
+        shape, found = self.spec.shape, np.asarray(given, np.float32)
+        if len(shape) == 3:
+            return found.reshape(shape[2], *shape[:2]).transpose(1, 2, 0)
+        return found.reshape(shape)
+
+
+class OpenSpielCopy(Adapter):
+    """Where something is hidden, a player sees its information state, and so forgets nothing."""
+
+    def __init__(self, settings: OpenSpielSettings) -> None:
+        self._spiel = spiel = library("pyspiel", "open-spiel")
+        if settings.id not in (known := spiel.registered_names()):
+            raise InputError(f'OpenSpiel has no game "{settings.id}". {suggest(settings.id, known)}')
+        self._game = game = spiel.load_game(settings.id, settings.options)
+        kind, kinds, players = game.get_type(), spiel.GameType, game.num_players()
+        allies = players == 1 or kind.utility == kinds.Utility.IDENTICAL
+        if players > 2 and not allies:
+            raise InputError(f"{settings.id} has {players} rival players, and the limit is two.")
+        if kind.dynamics == kinds.Dynamics.MEAN_FIELD:
+            raise InputError(f"{settings.id} is a mean-field game, and those cannot be played.")
+        self.simultaneous = kind.dynamics == kinds.Dynamics.SIMULTANEOUS
+        self.hidden_information = kind.information == kinds.Information.IMPERFECT_INFORMATION
+        recalls = self.hidden_information or not kind.provides_observation_tensor
+        view = "information_state" if recalls and kind.provides_information_state_tensor else ""
+        if not (view or kind.provides_observation_tensor):
+            raise InputError(f"{settings.id} gives no observation as numbers.")
+        self._view = f"{view or 'observation'}_tensor"
+        shape = getattr(game, f"{self._view}_shape")()
+        for_points = self.hidden_information or (game.min_utility(), game.max_utility()) != (-1, 1)
+        self.spec = Spec(
+            (*shape[1:], shape[0]) if len(shape) == 3 else (int(np.prod(shape)),),
+            heads=(Head(game.num_distinct_actions()),),
+            teams=(0,) * players if allies else (0, 1),
+            longest=step_limit(settings, min(game.max_game_length(), DEFAULT_STEPS)),
+            result="reward" if for_points else "win",
+        )
+        self._translator = _PlanesLast(self.spec)
+
+    def translator(self) -> Translator:
+        return self._translator
+
+    def reset(self, seed: int, slot: Slot) -> None:
+        self._state, self._rng = self._game.new_initial_state(), np.random.default_rng(seed)
+        self._totals, self._steps = np.zeros(self.spec.seats), 0
+        self._pass_on(slot)
+
+    def step(self, actions: Array, slot: Slot) -> bool:
+        state, self._steps = self._state, self._steps + 1
+        if state.is_simultaneous_node():
+            chosen = np.where(slot.acting, actions[:, 0], self._spiel.INVALID_ACTION)
+            state.apply_actions(chosen.tolist())
+        else:
+            state.apply_action(int(actions[state.current_player(), 0]))
+        over, totals = self._pass_on(slot), np.array(state.returns())
+        slot.rewards[:], self._totals = totals - self._totals, totals
+        return over
+
+    def redeal(self, seat: int, rng: np.random.Generator, slot: Slot) -> bool:
+        try:
+            self._state = self._state.resample_from_infostate(seat, rng.random)
+        except (self._spiel.SpielError, TypeError):
+            return False
+        self._pass_on(slot)
+        return True
+
+    def _pass_on(self, slot: Slot) -> bool:
+        state, slot.acting[:] = self._state, False
+        while state.is_chance_node():
+            outcomes, chances = zip(*state.chance_outcomes(), strict=True)
+            drawn = np.searchsorted(np.cumsum(chances)[:-1], self._rng.random(), side="right")
+            state.apply_action(outcomes[drawn])
+        if state.is_terminal():
+            slot.ended[:] = True
+            return True
+        everyone = state.is_simultaneous_node() or self._steps >= self.spec.longest
+        for seat in range(self.spec.seats) if everyone else [state.current_player()]:
+            seen = getattr(state, self._view)(seat)
+            slot.observations[seat] = self._translator.observation(seen, seat)
+            slot.legal[seat] = False
+            slot.legal[seat, legal := state.legal_actions(seat)] = True
+            slot.acting[seat] = bool(legal)
+        return False

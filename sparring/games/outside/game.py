@@ -1,0 +1,126 @@
+"""Outside games behind the pipeline's game interface."""
+
+import functools
+import json
+from abc import abstractmethod
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+from sparring.errors import InputError
+from sparring.games.envs.environments import Environments
+from sparring.games.envs.game import EnvGame
+from sparring.games.envs.serial import Serial
+from sparring.games.envs.spec import Spec
+from sparring.games.envs.transforms import StackFrames
+from sparring.games.outside import settings as kinds
+from sparring.games.outside.adapter import Adapter, library
+from sparring.own_files import short_name
+from sparring.plugins import find_class
+from sparring.turn_game import TurnGame
+
+MAX_OBSERVATION, MAX_CHOICES, MAX_SEATS = 1 << 20, 30_000, 1024
+# Making a game can take long, and a recipe's game is asked for often.
+_probed: dict[Any, tuple[Adapter, Spec]] = {}
+
+
+class OutsideGame(EnvGame):
+    def __init__(self, name: str, settings: Any) -> None:
+        self._source, self.settings = name, settings
+        label = getattr(settings, "id", short_name(name))
+        if not label:
+            raise InputError(f"A game of {name} needs game.id.")
+        if (key := self._identity()) not in _probed:
+            _probed[key] = self._probe(label)
+        probe, spec = _probed[key]
+        super().__init__(label, settings, spec, probe.simultaneous, probe.hidden_information)
+        self.translator = probe.translator()
+        # About as many seats at once whatever the game, and fewer where they are large.
+        fitting = (16 << 20) // (spec.seats * spec.size * min(spec.longest, 50))
+        self.most_copies = max(2, min(128, 256 // spec.seats, fitting))
+        self.pairs_per_chunk = max(4, self.most_copies // 4)
+
+    @abstractmethod
+    def make_copy(self) -> Adapter: ...
+
+    def environments(self, count: int) -> Environments:
+        envs = Serial(self.make_copy, count)
+        return StackFrames(envs, self.settings.frames) if self.settings.frames > 1 else envs
+
+    def _identity(self) -> Any:
+        return self._source, json.dumps(asdict(self.settings), sort_keys=True)
+
+    def _probe(self, label: str) -> tuple[Adapter, Spec]:
+        try:
+            probe = self.make_copy()
+            probe.close()
+        except InputError:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {' '.join(str(error).split())[:600]}"
+            raise InputError(f"The game {label} cannot be made. {cause}") from error
+        spec, frames = probe.spec, self.settings.frames
+        for what, found, most in (
+            ("numbers in an observation", spec.size * frames, MAX_OBSERVATION),
+            ("actions", spec.choices + spec.continuous, MAX_CHOICES),
+            ("agents", spec.seats, MAX_SEATS),
+        ):
+            if not 1 <= found <= most:
+                raise InputError(f"{label} has {found:,} {what}. There must be 1 to {most:,}.")
+        return probe, StackFrames.spec_of(spec, frames)
+
+
+class GymnasiumGame(OutsideGame):
+    Settings: ClassVar[type] = kinds.GymnasiumSettings
+
+    def make_copy(self) -> Adapter:
+        from sparring.games.outside.from_gymnasium import make_gymnasium
+
+        return make_gymnasium(self.settings)
+
+
+class PettingZooGame(OutsideGame):
+    Settings: ClassVar[type] = kinds.PettingZooSettings
+
+    def make_copy(self) -> Adapter:
+        from sparring.games.outside.from_pettingzoo import make_pettingzoo
+
+        library("pettingzoo", "pettingzoo")
+        return make_pettingzoo(self.settings)
+
+
+class OpenSpielGame(OutsideGame):
+    Settings: ClassVar[type] = kinds.OpenSpielSettings
+
+    def make_copy(self) -> Adapter:
+        from sparring.games.outside.from_openspiel import OpenSpielCopy
+
+        return OpenSpielCopy(self.settings)
+
+
+class OwnGame(OutsideGame):
+    """Named by its class: a TurnGame, or an environment of Gymnasium or PettingZoo."""
+
+    Settings: ClassVar[type] = kinds.TeamSettings
+
+    @functools.cached_property
+    def _class(self) -> type:
+        return find_class("game", self._source)
+
+    def make_copy(self) -> Adapter:
+        from sparring.games.outside.from_gymnasium import GymnasiumCopy
+        from sparring.games.outside.from_pettingzoo import pettingzoo_copy
+        from sparring.games.outside.from_turns import TurnCopy
+
+        if not any(hasattr(self._class, method) for method in ("to_move", "step")):
+            raise InputError(
+                f"{short_name(self._source)} is not a subclass of sparring.TurnGame, of "
+                "gymnasium.Env, or of an environment of PettingZoo."
+            )
+        game = self._class(**self.settings.options)
+        if isinstance(game, TurnGame):
+            return TurnCopy(game, self.settings)
+        adapt = pettingzoo_copy if hasattr(game, "possible_agents") else GymnasiumCopy
+        return adapt(game, self.settings)
+
+    def _identity(self) -> Any:
+        return self._class, super()._identity()

@@ -1,0 +1,52 @@
+"""Settings of outside games."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sparring.games.envs.transforms import MOST_FRAMES
+from sparring.settings import setting
+
+MAX_STEPS = 30_000
+DEFAULT_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class OutsideSettings:
+    options: dict[str, Any] = setting({}, "Arguments with which the game is made")
+    max_steps: int = setting(
+        0, "Cuts a game off; 0 is the game's own limit, or else 1,000", low=0, high=MAX_STEPS
+    )
+    frames: int = setting(1, "Observations that are stacked", low=1, high=MOST_FRAMES)
+    largest_reward: float = setting(1.0, "Of one step, for MuZero with one player", low=1e-9)
+
+
+@dataclass(frozen=True)
+class OpenSpielSettings(OutsideSettings):
+    id: str = setting("", "The game's short name, like breakthrough")
+
+
+@dataclass(frozen=True)
+class SpaceSettings(OutsideSettings):
+    picture_size: int = setting(84, "Larger pictures are shrunk to this side", low=8, high=512)
+
+
+@dataclass(frozen=True)
+class GymnasiumSettings(SpaceSettings):
+    id: str = setting("", "The environment's id, like Pendulum-v1")
+    pixels: bool = setting(False, "It is seen as it is rendered, in grey")
+
+
+@dataclass(frozen=True)
+class TeamSettings(SpaceSettings):
+    teams: Literal["auto", "one"] = setting(
+        "auto", "auto: by the agents' names, like red_0, and two agents are rivals; one: all allies"
+    )
+    result: Literal["win", "reward", "survivors"] = setting(
+        "win", "win, by the higher reward; the reward itself; or a win by survivors"
+    )
+    hidden_information: bool = setting(True, "A PettingZoo agent sees only a part of the game")
+
+
+@dataclass(frozen=True)
+class PettingZooSettings(TeamSettings):
+    id: str = setting("", "The environment's module, like magent2.environments.battle_v4")

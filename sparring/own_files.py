@@ -1,0 +1,84 @@
+"""The user's own Python files, which a recipe names as `file.py:Class`."""
+
+import hashlib
+import sys
+import traceback
+import types
+from collections.abc import Mapping
+from pathlib import Path
+
+from sparring.errors import InputError
+from sparring.text import decode
+
+MAX_BYTES = 1 << 20
+# By path. A file is read once, so that an edit does not change the game under a run.
+_texts: dict[str, str] = {}
+
+
+def file_of(name: str) -> str | None:
+    path = name.rpartition(":")[0]
+    return path if path.endswith(".py") else None
+
+
+def anchored(name: str, folder: Path) -> str:
+    """So that the name means the same file from anywhere."""
+    if (path := file_of(name)) is None:
+        return name
+    return f"{(folder / Path(path).expanduser()).absolute()}{name[len(path) :]}"
+
+
+def short_name(name: str) -> str:
+    """Without the file's folder, which may change."""
+    return name if (path := file_of(name)) is None else Path(path).name + name[len(path) :]
+
+
+def text_of(path: str) -> str:
+    """A file that has moved is looked for in the working folder."""
+    if path not in _texts:
+        try:
+            with _located(path).open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+        except (FileNotFoundError, ValueError):
+            raise InputError(f"There is no file {path}, and none of that name here.") from None
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{path} is larger than 1 MB, the limit for a game's file.")
+        _texts[path] = decode(data)
+    return _texts[path]
+
+
+def receive(texts: Mapping[str, str]) -> None:
+    """Takes the files from the process that read them, which may be on another machine."""
+    _texts.update(texts)
+
+
+def module_of(path: str) -> types.ModuleType:
+    text = text_of(path)
+    name = f"_sparring_own_{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
+    if name in sys.modules:
+        return sys.modules[name]
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(located := _located(path).absolute())
+    # Last, so that files beside it can be imported, and yet hide no library.
+    if str(located.parent) not in sys.path:
+        sys.path.append(str(located.parent))
+    try:
+        exec(compile(text, located, "exec"), module.__dict__)
+    except (Exception, SystemExit) as error:
+        del sys.modules[name]
+        raise InputError(f"{Path(path).name} cannot be run. {describe(error)}") from error
+    return module
+
+
+def describe(error: BaseException) -> str:
+    """The error, with the last line of the user's own files that it passed through."""
+    own = {Path(path).name for path in _texts}
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).name in own]
+    where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{kind}{error}{where}"
+
+
+def _located(path: str) -> Path:
+    return Path(path) if Path(path).exists() else Path(Path(path).name)
