@@ -53,10 +53,11 @@ class Request:
         if ray_address() is None:
             count_actors(playing.actors, local_cores(), learner=True)
         self.store: Store = open_store()
-        self.dataset = None
+        self.dataset, algorithm = None, self.recipe.make_algorithm()
+        algorithm.check_libraries()
         if playing.dataset:
             self.dataset = Dataset.open(self.store, playing.dataset, self.recipe, create=False)
-        elif type(algorithm := self.recipe.make_algorithm()).actor is Algorithm.actor:
+        elif type(algorithm).actor is Algorithm.actor:
             algorithm.actor()
 
     def trainer_lock(self) -> AbstractContextManager[None]:

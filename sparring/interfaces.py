@@ -252,6 +252,9 @@ class Algorithm(ABC):
         """The view of the game that has the schema, checks and audit of its actor's records."""
         return self.game
 
+    def check_libraries(self) -> None:  # noqa: B027
+        """Refuses to train without an optional library. Serving needs none."""
+
     def actor(self) -> Actor:
         raise InputError("This learner only learns from stored records: set self_play.dataset.")
 

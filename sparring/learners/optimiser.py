@@ -56,6 +56,10 @@ class Optimiser(nn.Module):
     def descend(self, loss: Tensor) -> None:
         self._step(self._gradient(loss))
 
+    def descend_along(self, gradients: Iterable[Tensor]) -> None:
+        """One for each of the net's parameters, in their order, where none is an inner layer."""
+        self._step(torch.cat([each.reshape(-1) for each in gradients]))
+
     def descend_in_parts(self, losses: Iterable[Tensor]) -> float:
         """One step down their sum, which it gives, with only one's graph in memory at a time."""
         gradient, total = torch.zeros_like(self._weights), 0.0

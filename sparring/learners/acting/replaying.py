@@ -19,9 +19,10 @@ from sparring.learners.acting.settings import ReplayingSettings
 
 
 class ReplayingLearner(EnvLearner):
-    def __init__(self, net: Net, settings: ReplayingSettings, seed: int, **others: nn.Module):
+    def __init__(self, net: Net, settings: ReplayingSettings, td_steps: int, seed: int, **others: nn.Module) -> None:
         super().__init__(net, **others)
         self._replaying, replay = settings, settings.replay
+        self._td_steps = td_steps
         sampler = Prioritized(replay.priority, replay.correction) if replay.priority else Uniform()
         self._buffer = ReplayBuffer(MemoryStorage(replay.capacity), sampler, seed)
         # Updates that the ratio calls for, but that were less than a whole one.
@@ -42,7 +43,7 @@ class ReplayingLearner(EnvLearner):
             "terminated": terminated,
             "truncated": truncated,
         }
-        found = MultiStep(settings.td_steps, settings.discount).add(steps)
+        found = MultiStep(self._td_steps, settings.discount).add(steps)
         found["next_legal"] = tracks.legal[found["next_observation"]]
         for name in ("observation", "next_observation"):
             found[name] = tracks.observations[found[name]]

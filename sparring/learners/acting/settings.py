@@ -47,7 +47,6 @@ class ReplaySettings:
 @dataclass(frozen=True)
 class ReplayingSettings:
     discount: float = setting(0.99, "For each decision", low=0.01, high=1, fixed=True)
-    td_steps: int = setting(1, "Real rewards before a value", low=1, high=100, fixed=True)
     reward_scale: float = setting(1.0, "Rewards are learned times this", low=1e-9, fixed=True)
     net: NetSettings = NetSettings(activation="relu", shared=True)
     replay: ReplaySettings = ReplaySettings()

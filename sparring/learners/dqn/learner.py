@@ -22,7 +22,8 @@ class DqnLearner(ReplayingLearner):
         net, self._target = (make_net(spec, settings.net, seed, device) for _ in range(2))
         self._optimiser = Optimiser(net, settings.fit, settings.fit.max_gradient_norm)
         self._settings = settings
-        super().__init__(net, settings, seed, target=self._target, optimiser=self._optimiser)
+        others = {"target": self._target, "optimiser": self._optimiser}
+        super().__init__(net, settings, settings.td_steps, seed, **others)
 
     def adopt(self, exported: Arrays, tick: int) -> None:
         super().adopt(exported, tick)

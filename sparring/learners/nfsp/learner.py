@@ -23,7 +23,7 @@ _MOST_POTS = 3
 _MOST_BATCHES_AT_ONCE = 8
 
 
-def _balanced(counts: Array, balance: float) -> Array:
+def balanced(counts: Array, balance: float) -> Array:
     """The weight of one row among `counts` [kinds] equal ones. All rows together weigh 1.
 
     The best fit is the same for any weights, but a rare decision is fitted far sooner.
@@ -83,7 +83,7 @@ class _Seat:
             targets = targets.clip(-bound, bound)
         counts = np.bincount(taken, minlength=stakes.unit.size)
         means = (np.bincount(taken, targets, len(counts)) / counts.clip(1)).astype(np.float32)
-        weights = _balanced(counts, settings.balance) * np.float32(len(taken) / settings.batch)
+        weights = balanced(counts, settings.balance) * np.float32(len(taken) / settings.batch)
         estimates = values.action_values(net(inputs), stakes.legal, settings.dueling)
         errors = estimates.reshape(-1) - net.tensor(means)
         # The spread of equal rows' targets adds to the loss, but not to its gradient.
@@ -116,7 +116,7 @@ class _Seat:
         inputs, row_of = encode_views(self._game, lessons[:, :-1], self._recurrent)
         taken = row_of * inputs.menus.shape[1] + lessons[:, -1]
         counts = np.bincount(taken, minlength=inputs.menus.size).reshape(inputs.menus.shape)
-        weights = _balanced(counts.sum(axis=1), self._settings.average.balance)
+        weights = balanced(counts.sum(axis=1), self._settings.average.balance)
         shares = (weights[:, None] * counts).astype(np.float32).ravel()
         logits = net(inputs).masked_fill(net.tensor(inputs.menus == NO_MOVE), -1e9)
         return self.average.descend(-logits.log_softmax(dim=1).ravel().dot(net.tensor(shares)))

@@ -59,11 +59,11 @@ def best_response(
     if (temperature := settings.at(tick)) < 1e-9:
         best = np.where(stakes.legal, chips, -np.inf).argmax(axis=1)
         return np.eye(chips.shape[1], dtype=np.float32)[best]
-    logits = chips / (temperature * stakes.warmth) + np.log(_prior(rules, settings))
+    logits = chips / (temperature * stakes.warmth) + np.log(prior(rules, settings))
     return masked_softmax(logits, stakes.legal)
 
 
-def _prior(rules: Rules, settings: Temperature) -> Array:
+def prior(rules: Rules, settings: Temperature) -> Array:
     """[actions]. The sized raises share one weight, and the smaller get more of it."""
     fold, call, raising, all_in = settings.prior
     if rules["max_raises"]:

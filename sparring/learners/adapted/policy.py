@@ -1,0 +1,40 @@
+"""Continuous actions that tanh keeps within their bounds."""
+
+import numpy as np
+
+from sparring.games.envs.policy import Acted, RandomPolicy, Seen
+from sparring.games.envs.spec import Spec
+from sparring.interfaces import Array, Arrays
+from sparring.learners.acting.net import Net
+from sparring.learners.acting.policy import NetPolicy
+from sparring.learners.adapted.settings import AdaptedSettings, DdpgSettings
+from sparring.learners.state import seeded
+
+LOG_SPREADS = (-5.0, 2.0)
+
+
+def make_net(spec: Spec, settings: AdaptedSettings, seed: int, device: str) -> Net:
+    """Its outputs are means and, unless the policy is deterministic, then logs of spreads."""
+    per_number = 1 if isinstance(settings, DdpgSettings) else 2
+    return seeded(lambda: Net(spec, settings.net, per_number), seed, device)
+
+
+class Squashed(NetPolicy):
+    def __init__(self, net: Net, settings: AdaptedSettings, exploring: bool) -> None:
+        super().__init__(net, greedy=not exploring)
+        self._settings, self._at_random = settings, False
+
+    def load(self, exported: Arrays, tick: int = 0) -> None:
+        super().load(exported)
+        self._at_random = not self.greedy and tick < self._settings.random_ticks
+
+    def act(self, seen: Seen, memory: Array, dice: Array) -> Acted:
+        return (RandomPolicy(self.spec) if self._at_random else super()).act(seen, memory, dice)
+
+    def choose(self, outputs: Array, legal: Array, dice: Array) -> tuple[Array, Array]:
+        (means, log_spreads), noise = np.hsplit(outputs, [self.spec.width]), dice * (not self.greedy)
+        if isinstance(self._settings, DdpgSettings):
+            actions = (np.tanh(means) + self._settings.noise * noise).clip(-1, 1)
+        else:
+            actions = np.tanh(means + np.exp(log_spreads.clip(*LOG_SPREADS)) * noise)
+        return actions.astype(np.float32), np.zeros(len(actions), np.float32)

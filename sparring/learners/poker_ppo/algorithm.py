@@ -1,0 +1,32 @@
+"""The parts of PPO for poker."""
+
+from sparring.errors import InputError
+from sparring.games.poker.game import require_poker
+from sparring.interfaces import Actor, Algorithm, Arrays, Game, Learner, Policy
+from sparring.learners.nfsp.algorithm import Nfsp
+from sparring.learners.poker_ppo.settings import PokerPpoSettings
+
+
+class PokerPpo(Algorithm):
+    Settings = PokerPpoSettings
+    on_policy = True
+
+    def __init__(self, game: Game, settings: PokerPpoSettings) -> None:
+        super().__init__(game, settings)
+        self._poker = require_poker(game, "poker-ppo")
+        if len(settings.magnet.prior) != 4:
+            raise InputError("learner.magnet.prior needs 4 weights: fold, call, raises, and all-in.")
+        if not settings.net.shared_seats:
+            raise InputError("poker-ppo has one net for both seats: keep learner.net.shared_seats.")
+        self._playing = Nfsp(game, settings.as_nfsp())
+
+    def actor(self) -> Actor:
+        return self._playing.actor()
+
+    def learner(self, seed: int, device: str) -> Learner:
+        from sparring.learners.poker_ppo.learner import PokerPpoLearner
+
+        return PokerPpoLearner(self._poker, self.settings, seed, device)
+
+    def policy(self, exported: Arrays, device: str) -> Policy:
+        return self._playing.policy(exported, device)
