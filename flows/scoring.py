@@ -139,7 +139,9 @@ def _contest_seats(game: Game, games: int, seat: int | None, render: int) -> tup
     """Empty for a game that gives only the results of pairs."""
     if not game.has_winners:
         if seat is not None or render:
-            raise InputError(f"A seat and rendering are for games that are won or lost, and {game.name} is none.")
+            raise InputError(
+                f"A seat and rendering are for games that are won or lost, and {game.name} is none."
+            )
         return ()
     if games > MAX_CONTEST_GAMES:
         raise InputError(f"A match of {game.name} has at most {MAX_CONTEST_GAMES:,} games.")

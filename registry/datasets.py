@@ -123,5 +123,7 @@ class StoredGames(Actor):
 
     def _games_of(self, shard: Shard) -> pa.Table:
         if shard not in self._loaded:
-            self._loaded[shard] = shard.read(self._store).drop_columns(ORIGIN.names).combine_chunks()
+            self._loaded[shard] = (
+                shard.read(self._store).drop_columns(ORIGIN.names).combine_chunks()
+            )
         return self._loaded[shard]

@@ -4,6 +4,7 @@ import contextlib
 import socket
 import time
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -11,7 +12,7 @@ import psutil
 from sparring.games.poker.policy import PokerPolicy
 from sparring.interfaces import Weights
 from sparring.recipes.files import load_recipe
-from sparring.recipes.recipe import read_judge
+from sparring.recipes.recipe import Recipe, read_judge
 
 HOLDEM_CARDS = [rank + suit for rank in "23456789TJQKA" for suit in "cdhs"]
 SMALL = [
@@ -112,3 +113,25 @@ def all_in_or_fold(holes, boards, legal):
 def untrained(name, *settings):
     algorithm = load_recipe(name, settings).make_algorithm()
     return algorithm.policy(algorithm.learner(0, "cpu").export(), "cpu")
+
+
+def own_game(name):
+    return f"{Path(__file__).parent / 'own_games.py'}:{name}"
+
+
+def algorithm_of(game, learner, **settings):
+    """`game` is a name, or a whole [game] table."""
+    game = {"name": game} if isinstance(game, str) else game
+    return Recipe.from_table(
+        {"game": game, "learner": {"name": learner, **settings}}
+    ).make_algorithm()
+
+
+def broken_rules(game, records):
+    found = game.audit(records)
+    within = [(found[c.column] >= c.low) & (found[c.column] <= c.high) for c in game.checks]
+    return {
+        c.rule: np.flatnonzero(~ok).tolist()
+        for c, ok in zip(game.checks, within, strict=True)
+        if not ok.all()
+    }

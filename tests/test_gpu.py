@@ -54,3 +54,21 @@ def test_routing_samples_and_learns_on_the_gpu_as_on_the_cpu(name, settings):
     batch = algorithm.actor().collect(Weights(0, learners[0].weights()), 1, 0)
     losses = [learner.update([batch], 0) for learner in learners]
     assert losses[1] == pytest.approx(losses[0], rel=0.05, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "name", ["lanes", "cartpole-dqn", "leduc-ppo", "holdem-ppo", "pendulum-ddpg"]
+)
+def test_ppo_and_its_kin_learn_on_the_gpu_as_on_the_cpu(name):
+    if name.startswith("pendulum"):
+        pytest.importorskip("gymnasium")
+        pytest.importorskip("torchrl")
+    algorithm = load_recipe(name).make_algorithm()
+    learners = [algorithm.learner(0, device) for device in ("cpu", "cuda")]
+    batch = algorithm.actor().collect(Weights(0, learners[0].weights()), 1500, 0)
+    losses = [learner.update([batch], 0) for learner in learners]
+    assert losses[1] == pytest.approx(losses[0], rel=0.1, abs=1e-2)
+    learners[0].restore(learners[1].save())
+    assert_same_arrays(learners[0].export(), learners[1].export())
+    policy = algorithm.policy(learners[1].export(), "cuda")
+    assert np.isfinite(algorithm.game.duel(policy, policy, 4, 0)).all()

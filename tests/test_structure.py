@@ -11,13 +11,16 @@ from pathlib import Path
 from published import bundle
 
 import sparring
+from sparring import parts
 from sparring.exports import write_export
 
 ROOT = Path(__file__).parents[1]
 MAPPED = ["flows", "tasks", "registry", "infra"]
 SERVICES = {"prefect", "mlflow", "ray", "boto3", "great_expectations"}
-LEVELS = {"cli": 0, "flows": 1, "tasks": 2, "registry": 3, "solver": 4, "infra": 5}
+LEVELS = {"cli": 0, "parts.py": 0, "flows": 1, "tasks": 2, "registry": 3, "solver": 4, "infra": 5}
 CORE = 6
+# The libraries that only one adapter may import.
+ADAPTED = {"outside": {"gymnasium"}, "adapted": {"tensordict", "torchrl"}}
 
 
 def sources(pattern="*.py"):
@@ -54,13 +57,14 @@ def test_imports_point_one_way():
                 assert LEVELS.get(below, CORE) >= level, f"{path} imports {name}"
             elif level == CORE:
                 allowed = {"torch", "numba", "numpy", "pyarrow", "safetensors"}
+                allowed |= ADAPTED.get(path.parent.name, set())
                 assert top in allowed | sys.stdlib_module_names, f"{path} imports {name}"
 
 
 def test_pipeline_names_no_game_or_algorithm():
     for path in [*(ROOT / "flows").glob("*.py"), *(ROOT / "tasks").glob("*.py")]:
         assert not re.search(
-            "poker|nfsp|leduc|holdem|kuhn|lbr|muzero|connect4|gomoku|cartpole|mtsp|routing",
+            "poker|nfsp|leduc|holdem|kuhn|lbr|muzero|connect4|gomoku|cartpole|mtsp|routing|lanes",
             path.read_text().lower(),
         ), path
 
@@ -74,6 +78,10 @@ def test_help_imports_nothing_heavy():
 def test_workers_and_baselines_import_no_service():
     found = imported_by("import sparring.tasks.worker; sparring.load('kuhn:uniform')")
     assert not found & SERVICES
+
+
+def test_parts_import_no_service_and_no_torch():
+    assert not imported_by("import sparring.parts") & {*SERVICES, "torch"}
 
 
 def test_export_loads_with_no_service_even_beside_a_registry(tmp_path, home, monkeypatch):
@@ -101,7 +109,8 @@ def test_switches_are_defaults_that_the_user_overrides(monkeypatch):
 
 
 def test_public_names():
-    assert sparring.__all__ == ["InputError", "SparringError", "load"]
+    assert sparring.__all__ == ["InputError", "SparringError", "TurnGame", "load"]
+    assert len(parts.__all__) == 20
 
 
 def test_wheel_holds_the_whole_tree(tmp_path):

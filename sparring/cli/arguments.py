@@ -73,6 +73,15 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     recipes = command("recipes", "list the built-in recipes, or print one with every setting")
     recipes.add_argument("recipe", metavar="RECIPE", nargs="?", help="a name or a TOML file")
 
+    check = command("check", "play a game at random, and test masks, endings, seeding and leaks")
+    check.add_argument("game", metavar="GAME", help="a recipe, or a class as FILE.py:Class")
+    check.add_argument(
+        "--games", type=_whole(1, 10**6), default=100, metavar="N", help="default: 100"
+    )
+    check.add_argument(
+        "--seed", type=_whole(0, MAX_SEED), default=0, metavar="S", help="default: 0"
+    )
+
     _add_service_commands(command)
     _add_stage_commands(command)
     _add_agent_commands(command)

@@ -113,6 +113,12 @@ def diagnose(arguments: Namespace) -> Result:
     return write_diagnosis(arguments.agent, arguments.position, arguments.steps, arguments.out)
 
 
+def check(arguments: Namespace) -> Result:
+    from sparring.cli.check import check_game
+
+    return check_game(arguments.game, arguments.games, arguments.seed)
+
+
 def solve(arguments: Namespace) -> Result:
     from sparring.cli.solve import solve_file
 

@@ -53,6 +53,12 @@ def compare(result: Result, arguments: Namespace) -> Report:
     return "\n\n".join([*shown, match_text(result)]), advice
 
 
+def check(result: Result, arguments: Namespace) -> Report:
+    played = f"{result['games']:,} games ({result['steps']:,} steps)"
+    passed = f"{result['game']} passed in {played}: {', '.join(result['passed'])}."
+    return "\n".join([passed, *result["notes"]]), ""
+
+
 def status(result: Result, arguments: Namespace) -> Report:
     from sparring.cli.status import status_lines
 

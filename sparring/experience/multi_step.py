@@ -35,7 +35,9 @@ class MultiStep:
             raise InputError(f"MultiStep needs the columns {', '.join(sorted(missing))}.")
         columns = {name: as_array(column) for name, column in chunk.items()}
         shape = columns["reward"].shape
-        if len(shape) not in (1, 2) or any(c.shape[: len(shape)] != shape for c in columns.values()):
+        if len(shape) not in (1, 2) or any(
+            c.shape[: len(shape)] != shape for c in columns.values()
+        ):
             raise InputError("Columns must all be [steps, ...], or all [copies, steps, ...].")
         if len(shape) == 1:
             columns = {name: column[None] for name, column in columns.items()}

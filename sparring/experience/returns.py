@@ -1,7 +1,7 @@
 """Returns and advantages along the last axis, of NumPy arrays or torch tensors.
 
 `next_values` are those of the observation that each step led to, before any reset. Nothing follows
-a `terminated` step. After a `truncated` one, and after the last, its next value stands for the rest.
+a `terminated` step. After a `truncated` one, and the last, the next value stands for the rest.
 """
 
 import sys
@@ -92,7 +92,9 @@ def _along_time(
     kinds = [kind] * len(numbers) + [np.bool_] * 2
     found = np.empty(shape, kind)
     if found.size:
-        flat = (np.ascontiguousarray(each, k).ravel() for each, k in zip(arrays, kinds, strict=True))
+        flat = (
+            np.ascontiguousarray(each, k).ravel() for each, k in zip(arrays, kinds, strict=True)
+        )
         kernel(found.ravel(), shape[-1], *flat, float(discount), float(trace))
     like = numbers["rewards"]
     if (torch := sys.modules.get("torch")) and isinstance(like, torch.Tensor):

@@ -15,7 +15,13 @@ from sparring.recipes.sections import MAX_SEED, Gate, Judging, Keep, League, Lim
 from sparring.settings import parse_duration, read_settings, suggest, walk_settings
 
 RECIPE_FORMAT = 1
-_SECTIONS: dict[str, type] = {"self_play": SelfPlay, "league": League, "limit": Limit, "gate": Gate, "keep": Keep}
+_SECTIONS: dict[str, type] = {
+    "self_play": SelfPlay,
+    "league": League,
+    "limit": Limit,
+    "gate": Gate,
+    "keep": Keep,
+}
 _KEYS = ("format", "description", "seed", "game", "learner", "judges", *_SECTIONS)
 
 

@@ -21,11 +21,7 @@ def _lines(recipe: Recipe) -> Iterator[str]:
         if table:
             yield f"\n[{table}]"
         for _, key, value, about in settings:
-            written = (
-                f"# {key} ="
-                if value is None
-                else f"{key} = {_written(value)}"
-            )
+            written = f"# {key} =" if value is None else f"{key} = {_written(value)}"
             note = about.get("about", "") + " (fixed)" * bool(about.get("fixed"))
             yield f"{written:<30}  # {note}"
 

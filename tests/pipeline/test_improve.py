@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import shutil
@@ -5,15 +6,18 @@ import time
 from itertools import permutations
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import SMALL, SMALL_MUZERO, assert_same_arrays
 
 import sparring
+from sparring import parts
 from sparring.errors import InputError, SparringError
 from sparring.flows import orders, scoring
 from sparring.flows.request import Request
 from sparring.infra import progress
 from sparring.infra.store import open_store
+from sparring.records import from_parquet
 from sparring.registry.checkpoints import read_checkpoint
 from sparring.registry.history import History
 from sparring.registry.models import RUN_TAG, Registry
@@ -262,6 +266,42 @@ def test_routing_is_gated_on_fresh_instances_and_each_version_has_its_routes_dra
     assert spread["value"] == evidence["scores"]["sampling"]["value"]
     ours, theirs = (scoring.compare(*pair, 200) for pair in permutations(["mtsp", "mtsp:nearest"]))
     assert (ours["verdict"], ours["mean"]) == ("better", -theirs["mean"])
+
+
+def test_a_game_in_the_users_file_is_trained_in_a_league_that_outlives_a_restart(
+    improve, registry, tmp_path
+):
+    folder = shutil.copytree(Path(__file__).parents[2] / "examples", tmp_path / "mine")
+    short = ["self_play.ticks_per_round=4", "self_play.steps_per_tick=1000", "league.share=0.5"]
+    short += ["judges.champion.games=200", "judges.vs-random.games=64", "learner.fit.rate=0.005"]
+    improve(str(folder / "nim.toml"), rounds=2, settings=short)
+    improve(str(folder / "nim.toml"), rounds=1, settings=short)
+    standings = [registry.version("nim", n).read_tags("league")[""] for n in (1, 2, 3)]
+    assert [each["members"] for each in standings] == [[], [1], [1, 2]]
+    ratings = [value for _, value in curve(registry, "nim", "Strength/rating")]
+    assert ratings == [each["rating"] for each in standings]
+    assert 0 == ratings[0] < ratings[2]
+    store = open_store()
+    played = from_parquet(store.get("models/nim/records/000003/00000.parquet"), "")
+    assert set(played["opponent"].to_pylist()) == {0, 1, 2}
+    assert scoring.compare("nim", "nim:random", games=200)["verdict"] == "better"
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_collectors_on_ray_follow_the_policy_within_a_batch_each(services, asynchronous):
+    def always(action):
+        return lambda observations, legal: np.full(3, action)
+
+    make = functools.partial(parts.environments, "cartpole", 3)
+    with parts.RayCollector(make, always(0), 20, asynchronous=asynchronous) as collector:
+        first = collector.collect()
+        collector.update(always(1))
+        later = [collector.collect() for _ in range(6)]
+    assert first["reward"].shape == (3 if asynchronous else 6, 20)
+    assert len(np.unique(first["observation"][:, 0], axis=0)) == len(first["reward"])
+    assert all((batch["action"] == batch["version"]).all() for batch in [first, *later])
+    stale = sum(not batch["version"].all() for batch in later)
+    assert stale in ((1, 2) if asynchronous else (0,))
 
 
 def test_actor_count_does_not_change_a_score(services):

@@ -57,7 +57,7 @@ def test_a_seat_can_be_chosen_for_exactly_the_games_asked_for():
     assert (first["mean"], second["mean"]) == pytest.approx((0.7746, 0.1651), abs=0.04)
     assert [game["seat"] for game in second["rendered"]] == [1, 1, 1]
     assert not any("X wins" in game["text"] for game in second["rendered"])
-    with pytest.raises(InputError, match="are for board games"):
+    with pytest.raises(InputError, match="are for games that are won or lost"):
         scoring.compare("kuhn:uniform", "kuhn:uniform", seat=0)
 
 

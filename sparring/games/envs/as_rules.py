@@ -94,12 +94,16 @@ class _EnvRules(Rules):
                 "turns. Use ppo."
             )
         if (largest := np.abs(rewards).max(initial=0)) > self.reward_bound * 1.0001:
-            raise InputError(f"A step earned {largest:g}. Set game.largest_reward to at least that.")
+            raise InputError(
+                f"A step earned {largest:g}. Set game.largest_reward to at least that."
+            )
         return Step(self._as_bytes(after), rewards, ended)
 
     def _begin(self, seeds: Array) -> Array:
         while len(self._free) < len(seeds):
-            self._free[:0] = range((len(self._banks) + 1) * _BANK - 1, len(self._banks) * _BANK - 1, -1)
+            self._free[:0] = range(
+                (len(self._banks) + 1) * _BANK - 1, len(self._banks) * _BANK - 1, -1
+            )
             self._banks.append(self._game.environments(_BANK))
         states = np.zeros(len(seeds), self._layout)
         states["seed"], states["copy"] = seeds, [self._free.pop() for _ in seeds]
@@ -157,7 +161,9 @@ class RulesOfEnvironments(Stepwise):
             "several players in a team": spec.seats > spec.sides,
         }
         if found := [trait for trait, holds in misfits.items() if holds]:
-            raise InputError(f"{who} cannot learn {game.name}, which has {', '.join(found)}. Use ppo.")
+            raise InputError(
+                f"{who} cannot learn {game.name}, which has {', '.join(found)}. Use ppo."
+            )
         super().__init__(game.name, game.settings, _EnvRules(game), [])
 
     def read_position(self, position: str) -> Episodes:

@@ -77,6 +77,6 @@ def as_environments(game: Game, who: str) -> EnvGame:
     if not isinstance(game, EnvGame):
         raise InputError(
             f"{who} needs a game that gives an observation at each step, and {game.name} has a "
-            "view of its own. Poker has the learners nfsp and poker-ppo; routing has router and dan."
+            "view of its own. Poker has nfsp and poker-ppo, and routing has router and dan."
         )
     return game

@@ -33,6 +33,8 @@ class EnvGame(Game):
     most_copies = 128
     # Whether it is quick and exact enough for validation to play every game again.
     replays = False
+    # Whether a game that has to be cut off is a fault in its rules.
+    must_end = False
 
     def __init__(
         self, name: str, settings: Any, spec: Spec, simultaneous: bool, hidden: bool
@@ -41,7 +43,9 @@ class EnvGame(Game):
         self.spec, self.translator = spec, Translator(spec)
         self.traits = Traits(spec.seats, simultaneous, hidden, not spec.heads)
         self.checks = [*records.CHECKS, *[records.REPLAY_CHECK] * self.replays]
-        self.unit, self.stake = ("points a game", 1) if self.has_winners else ("reward a game", None)
+        self.unit, self.stake = (
+            ("points a game", 1) if self.has_winners else ("reward a game", None)
+        )
 
     @abstractmethod
     def environments(self, count: int) -> Environments: ...

@@ -15,6 +15,7 @@ from sparring.records import list_column
 
 # The `side` of a game in which the learner played every seat.
 BOTH = -1
+_FINITE = float(np.finfo(np.float32).max)
 SCHEMA = pa.schema(
     {
         "steps": pa.int32(),
@@ -33,10 +34,10 @@ SCHEMA = pa.schema(
 )
 CHECKS = (
     Check("every decision has an observation, an action and a reward", "malformed", 0, 0),
-    Check("observations are finite", "largest_observation", 0, np.inf),
-    Check("rewards are finite", "largest_reward", 0, np.inf),
-    Check("outcomes are finite", "outcome", -np.inf, np.inf),
-    Check("log-probabilities are finite", "largest_log", 0, np.inf),
+    Check("observations are finite", "largest_observation", 0, _FINITE),
+    Check("rewards are finite", "largest_reward", 0, _FINITE),
+    Check("outcomes are finite", "outcome", -_FINITE, _FINITE),
+    Check("log-probabilities are finite", "largest_log", 0, _FINITE),
     Check("every action is legal", "illegal_actions", 0, 0),
 )
 REPLAY_CHECK = Check("games replay as they were recorded", "replay_errors", 0, 0)
@@ -112,7 +113,7 @@ def _replay(envs: Environments, records: pa.Table, tracks: Tracks) -> Array:
     actions = np.zeros((*shape, spec.width), spec.action_type)
     begun = turn.copy()
 
-    def compare(at: tuple[Array, Array], seeing: Array | bool) -> None:
+    def compare(at: tuple[Array, ...], seeing: Array | bool) -> None:
         place = (turn + extra)[at]
         differs = (envs.observations[at] != tracks.observations[place]).reshape(len(place), -1)
         differs = differs.any(axis=1) | (envs.legal[at] != tracks.legal[place]).any(axis=1)
@@ -124,12 +125,14 @@ def _replay(envs: Environments, records: pa.Table, tracks: Tracks) -> Array:
         wrong |= (envs.acting & (turn == ends)).any(axis=1)
         if len((at := np.nonzero(envs.acting & ~wrong[:, None]))[0]):
             compare(at, True)
-            actions[at], due[at] = tracks.actions[turn[at]], envs.totals[at] + tracks.rewards[turn[at]]
+            actions[at], due[at] = (
+                tracks.actions[turn[at]],
+                envs.totals[at] + tracks.rewards[turn[at]],
+            )
             turn[at] += 1
         live = rows[~envs.over & ~wrong]
         envs.step(live, actions[live])
-    every = np.nonzero(np.ones(shape, bool))
-    compare((every[0], every[1]), ~envs.ended.ravel())
+    compare(np.nonzero(np.ones(shape, bool)), ~envs.ended.ravel())
     wrong |= ((turn != ends) | (envs.ended != tracks.ended.reshape(shape))).any(axis=1)
     return np.asarray(wrong | (np.abs(envs.results() - records["outcome"].to_numpy()) > 1e-3))
 

@@ -40,7 +40,9 @@ class LanesEnvironments(Environments):
 
     def _step(self, rows: Array, actions: Array) -> None:
         state = self.ticks, self.units, self.weak, self._dice
-        rules.advance(rows, actions.astype(np.int64), *state, self.rewards, self._winners, self.over)
+        rules.advance(
+            rows, actions.astype(np.int64), *state, self.rewards, self._winners, self.over
+        )
         # The clock is in sight, so running out of time is an end by the rules.
         self.ended[rows] = self.over[rows, None]
         self._observe(rows, self.ticks[rows] + 1)

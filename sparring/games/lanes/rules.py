@@ -58,7 +58,7 @@ def start(rows: Array, seeds: Array, games: Array, weak: Array, dice: Array) -> 
 def _target(units: Array, team: int, unit: int) -> int:
     """What a tower or a creep strikes: a creep, or else the hero, or else a tower. -1 is none."""
     lane = units[team, unit, LANE]
-    for enemy in (CREEPS + lane, np.int64(HERO), TOWERS + lane):
+    for enemy in (CREEPS + lane, HERO, TOWERS + lane):
         if gap(units, team, unit, enemy) <= REACH:
             return int(enemy)
     return -1

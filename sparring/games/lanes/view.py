@@ -10,9 +10,27 @@ from sparring.interfaces import Array
 
 ONE = 20
 # An observation begins with these. A lane or a cell is a row of zeros with a ONE in its place.
-TICK, OWN_HEALTH, OWN_WAIT, OWN_LANE, OWN_CELL, REPORT, OWN_WEAK, OVERVIEW = 0, 1, 2, 3, 6, 13, 16, 19
+TICK, OWN_HEALTH, OWN_WAIT, OWN_LANE, OWN_CELL, REPORT, OWN_WEAK, OVERVIEW = (
+    0,
+    1,
+    2,
+    3,
+    6,
+    13,
+    16,
+    19,
+)
 # The enemy's units follow, then the team's own. A unit's kind is also such a row.
-SEEN, KIND, IS_OWN, LANES_AWAY, CELLS_AHEAD, SHARE_OF_HEALTH, IN_REACH, UNIT = 0, 1, 4, 5, 6, 7, 8, 9
+SEEN, KIND, IS_OWN, LANES_AWAY, CELLS_AHEAD, SHARE_OF_HEALTH, IN_REACH, UNIT = (
+    0,
+    1,
+    4,
+    5,
+    6,
+    7,
+    8,
+    9,
+)
 # Where the second and the third head begin among the choices.
 DIRECTIONS, TARGETS = 3, 7
 
@@ -34,7 +52,7 @@ SPEC = Spec(
 @inlined
 def is_visible(units: Array, team: int, enemy: int) -> bool:
     lane = units[1 - team, enemy, LANE]
-    for own in (np.int64(HERO), rules.TOWERS + lane, CREEPS + lane):
+    for own in (HERO, rules.TOWERS + lane, CREEPS + lane):
         if rules.gap(units, team, own, enemy) <= rules.SIGHT:
             return True
     return False

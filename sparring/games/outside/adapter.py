@@ -13,6 +13,7 @@ from sparring.games.outside.settings import DEFAULT_STEPS, OutsideSettings
 class Adapter(Copy):
     simultaneous = False
     hidden_information = False
+    must_end = False
 
     @abstractmethod
     def translator(self) -> Translator: ...

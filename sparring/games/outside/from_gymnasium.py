@@ -36,7 +36,9 @@ class GymnasiumCopy(Adapter):
 
     def reset(self, seed: int, slot: Slot) -> None:
         observation, info = self._env.reset(seed=seed)
-        self._has_mask = any(self._translator.mask(each) is not None for each in (observation, info))
+        self._has_mask = any(
+            self._translator.mask(each) is not None for each in (observation, info)
+        )
         slot.acting[0] = True
         self._show(observation, info, slot)
 

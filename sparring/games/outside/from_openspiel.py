@@ -28,7 +28,9 @@ class OpenSpielCopy(Adapter):
     def __init__(self, settings: OpenSpielSettings) -> None:
         self._spiel = spiel = library("pyspiel", "open-spiel")
         if settings.id not in (known := spiel.registered_names()):
-            raise InputError(f'OpenSpiel has no game "{settings.id}". {suggest(settings.id, known)}')
+            raise InputError(
+                f'OpenSpiel has no game "{settings.id}". {suggest(settings.id, known)}'
+            )
         self._game = game = spiel.load_game(settings.id, settings.options)
         kind, kinds, players = game.get_type(), spiel.GameType, game.num_players()
         allies = players == 1 or kind.utility == kinds.Utility.IDENTICAL

@@ -13,6 +13,10 @@ from sparring.interfaces import Array
 
 
 def make_pettingzoo(settings: PettingZooSettings) -> Adapter:
+    if not all(part.isidentifier() for part in settings.id.split(".")):
+        zoo = library("pettingzoo", "pettingzoo")
+        kind = "parallel" if settings.id in zoo.parallel_registry else "aec"
+        return pettingzoo_copy(zoo.make(kind, settings.id, **settings.options), settings)
     package = settings.id.partition(".")[0]
     module = library(settings.id, package)
     if not (make := getattr(module, "parallel_env", None) or getattr(module, "env", None)):
@@ -58,7 +62,8 @@ class _AtOnce(_Agents):
     simultaneous = True
 
     def reset(self, seed: int, slot: Slot) -> None:
-        self._show_all(*self._env.reset(seed=seed), slot)
+        observations, infos = self._env.reset(seed=seed)
+        self._show_all(observations, infos, slot)
 
     def step(self, actions: Array, slot: Slot) -> bool:
         seats, translate = self._seats, self._translator.action

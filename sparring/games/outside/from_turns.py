@@ -17,6 +17,7 @@ from sparring.turn_game import TurnGame
 class TurnCopy(Adapter):
     def __init__(self, game: TurnGame, settings: TeamSettings) -> None:
         self._game, self.hidden_information = game, bool(game.hidden_information)
+        self.must_end = not settings.max_steps
         if game.players not in (1, 2) or not isinstance(getattr(game, "actions", None), Integral):
             raise InputError("A TurnGame needs players = 1 or 2, and actions = a whole number.")
         game.reset(np.random.default_rng(0))
@@ -77,4 +78,4 @@ class TurnCopy(Adapter):
 
 
 def _is_action(given: object, actions: int) -> bool:
-    return isinstance(given, int | np.integer) and type(given) is not bool and 0 <= given < actions
+    return isinstance(given, Integral) and type(given) is not bool and 0 <= int(given) < actions

@@ -13,8 +13,8 @@ from sparring.games.envs.serial import Serial
 from sparring.games.envs.spec import Spec
 from sparring.games.envs.transforms import StackFrames
 from sparring.games.outside import settings as kinds
-from sparring.games.outside.adapter import Adapter, library
-from sparring.own_files import short_name
+from sparring.games.outside.adapter import Adapter
+from sparring.own_files import describe, short_name
 from sparring.plugins import find_class
 from sparring.turn_game import TurnGame
 
@@ -33,7 +33,7 @@ class OutsideGame(EnvGame):
             _probed[key] = self._probe(label)
         probe, spec = _probed[key]
         super().__init__(label, settings, spec, probe.simultaneous, probe.hidden_information)
-        self.translator = probe.translator()
+        self.translator, self.must_end = probe.translator(), probe.must_end
         # About as many seats at once whatever the game, and fewer where they are large.
         fitting = (16 << 20) // (spec.seats * spec.size * min(spec.longest, 50))
         self.most_copies = max(2, min(128, 256 // spec.seats, fitting))
@@ -56,7 +56,7 @@ class OutsideGame(EnvGame):
         except InputError:
             raise
         except Exception as error:
-            cause = f"{type(error).__name__}: {' '.join(str(error).split())[:600]}"
+            cause = " ".join(describe(error).split())[:600]
             raise InputError(f"The game {label} cannot be made. {cause}") from error
         spec, frames = probe.spec, self.settings.frames
         for what, found, most in (
@@ -84,7 +84,6 @@ class PettingZooGame(OutsideGame):
     def make_copy(self) -> Adapter:
         from sparring.games.outside.from_pettingzoo import make_pettingzoo
 
-        library("pettingzoo", "pettingzoo")
         return make_pettingzoo(self.settings)
 
 

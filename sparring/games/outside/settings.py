@@ -49,4 +49,4 @@ class TeamSettings(SpaceSettings):
 
 @dataclass(frozen=True)
 class PettingZooSettings(TeamSettings):
-    id: str = setting("", "The environment's module, like magent2.environments.battle_v4")
+    id: str = setting("", "Like classic/tictactoe-v3, or a module, like mpe2.simple_tag_v4")

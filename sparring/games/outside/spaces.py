@@ -39,8 +39,8 @@ class SpaceTranslator(Translator):
             shape = self._grid(np.zeros(first.shape, first.dtype)).shape
         else:
             shape = (max(map(_flat_size, self._spaces)),)
-        kind = ("uint8", 1 / 255) if self._is_picture else ("float32", 1.0)
-        super().__init__(Spec(shape, *kind, **_action_layout(self._actions), **more))
+        kind, scale = ("uint8", 1 / 255) if self._is_picture else ("float32", 1.0)
+        super().__init__(Spec(shape, kind, scale, **_action_layout(self._actions), **more))
         self._is_plain = all(
             isinstance(each, spaces.Box) and each.shape == shape for each in self._spaces
         ) and not (self._masked or grey)
@@ -56,7 +56,7 @@ class SpaceTranslator(Translator):
         if isinstance(space, spaces.Discrete) and not space.contains(given):
             raise ValueError(f"{given!r} is not in {space}")
         padded, size = np.zeros(self.spec.shape, np.float32), _flat_size(space)
-        padded[:size] = np.reshape(spaces.flatten(space, given), size)
+        padded[:size] = np.asarray(spaces.flatten(space, given)).reshape(size)
         return padded
 
     def mask(self, given: Any) -> Any:
@@ -110,7 +110,9 @@ def _without_mask(whole: Any) -> Any:
 def _is_grid(space: Any) -> bool:
     if not isinstance(space, spaces.Box):
         return False
-    return len(space.shape) == 3 or (len(space.shape) == 2 and min(space.shape) >= _SMALLEST_PICTURE)
+    return len(space.shape) == 3 or (
+        len(space.shape) == 2 and min(space.shape) >= _SMALLEST_PICTURE
+    )
 
 
 def _flat_size(space: Any) -> int:

@@ -155,7 +155,7 @@ def _recall(lstm: nn.LSTM, rows: Tensor, lengths: Array) -> Tensor:
     places = torch.from_numpy(times * count + np.arange(count).repeat(lengths)).to(rows.device)
     padded = rows.new_zeros((longest * count, rows.shape[1])).index_copy(0, places, rows)
     recalled, _ = lstm(padded.unflatten(0, (longest, count)))
-    return recalled.flatten(0, 1).index_select(0, places)  # type: ignore[no-any-return]
+    return recalled.flatten(0, 1).index_select(0, places)
 
 
 def _convolutions(shape: tuple[int, ...], channels: tuple[int, ...]) -> tuple[nn.Module, int]:

@@ -19,7 +19,9 @@ from sparring.learners.acting.settings import ReplayingSettings
 
 
 class ReplayingLearner(EnvLearner):
-    def __init__(self, net: Net, settings: ReplayingSettings, td_steps: int, seed: int, **others: nn.Module) -> None:
+    def __init__(
+        self, net: Net, settings: ReplayingSettings, td_steps: int, seed: int, **others: nn.Module
+    ) -> None:
         super().__init__(net, **others)
         self._replaying, replay = settings, settings.replay
         self._td_steps = td_steps

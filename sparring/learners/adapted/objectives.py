@@ -53,7 +53,9 @@ class _MeanAndSpread(Dense):
 
 
 class Objective:
-    def __init__(self, inputs: int, width: int, settings: kinds.AdaptedSettings, device: str) -> None:
+    def __init__(
+        self, inputs: int, width: int, settings: kinds.AdaptedSettings, device: str
+    ) -> None:
         net, self._settings = settings.net, settings
         bounds = Bounded(-1, 1, (width,), device=device)
         critic = _module(Dense(inputs + width, net, 1).to(device), "state_action_value", "action")
@@ -84,13 +86,16 @@ class Objective:
         self._follower.step()
 
     def reset_targets(self) -> None:
+        self._follower.initialized = False
         self._follower.init_()
 
     def _make_loss(self, actor: Any, critic: Any, bounds: Any, inputs: int, device: str) -> Any:
         settings, shared = self._settings, {"loss_function": "l2"}
         if isinstance(settings, kinds.Td3Settings):
             noise = settings.target_noise
-            return objectives.TD3Loss(actor, critic, action_spec=bounds, policy_noise=noise, **shared)
+            return objectives.TD3Loss(
+                actor, critic, action_spec=bounds, policy_noise=noise, **shared
+            )
         if isinstance(settings, kinds.DdpgSettings):
             return objectives.DDPGLoss(actor, critic, delay_actor=True)
         if isinstance(settings, kinds.IqlSettings):
@@ -101,7 +106,9 @@ class Objective:
         soft = shared | {"alpha_init": settings.alpha, "action_spec": bounds}
         if isinstance(settings, kinds.RedqSettings):
             critics = settings.critics
-            return objectives.REDQLoss(actor, critic, num_qvalue_nets=critics, min_alpha=1e-6, **soft)
+            return objectives.REDQLoss(
+                actor, critic, num_qvalue_nets=critics, min_alpha=1e-6, **soft
+            )
         if isinstance(settings, kinds.CqlSettings):
             own = {"min_q_weight": settings.caution, "num_random": settings.tries}
             return objectives.CQLLoss(actor, critic, **own, **soft)

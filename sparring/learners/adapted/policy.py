@@ -29,10 +29,15 @@ class Squashed(NetPolicy):
         self._at_random = not self.greedy and tick < self._settings.random_ticks
 
     def act(self, seen: Seen, memory: Array, dice: Array) -> Acted:
-        return (RandomPolicy(self.spec) if self._at_random else super()).act(seen, memory, dice)
+        if self._at_random:
+            return RandomPolicy(self.spec).act(seen, memory, dice)
+        return super().act(seen, memory, dice)
 
     def choose(self, outputs: Array, legal: Array, dice: Array) -> tuple[Array, Array]:
-        (means, log_spreads), noise = np.hsplit(outputs, [self.spec.width]), dice * (not self.greedy)
+        (means, log_spreads), noise = (
+            np.hsplit(outputs, [self.spec.width]),
+            dice * (not self.greedy),
+        )
         if isinstance(self._settings, DdpgSettings):
             actions = (np.tanh(means) + self._settings.noise * noise).clip(-1, 1)
         else:

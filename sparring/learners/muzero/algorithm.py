@@ -19,7 +19,7 @@ class MuZero(Algorithm):
             if (settings.model, settings.net.kind, settings.net.history) != ("learned", "mlp", 0):
                 raise InputError(
                     f"{game.name} cannot be copied in mid-game, and its actions have no places on "
-                    'a board. It needs learner.model = "learned", net.kind = "mlp", net.history = 0.'
+                    'a board. It needs model = "learned", net.kind = "mlp" and net.history = 0.'
                 )
         else:
             self._stepwise = require_stepwise(game, "MuZero")

@@ -77,7 +77,10 @@ class PokerPpoLearner(Learner):
         self._tick = tick
 
     def save(self) -> Arrays:
-        counts = {"steps_per_hand": np.array([self._steps_per_hand]), "tick": np.array([self._tick])}
+        counts = {
+            "steps_per_hand": np.array([self._steps_per_hand]),
+            "tick": np.array([self._tick]),
+        }
         return state.modules_arrays(self._modules) | counts
 
     def restore(self, saved: Arrays, /) -> None:
@@ -105,7 +108,11 @@ class PokerPpoLearner(Learner):
 
     @torch.no_grad()
     def _part(self, rows: Array, acted_logs: Array) -> _Part:
-        settings, played, tensor = self._settings, experience.Transitions.unpack(rows), self._critic.tensor
+        settings, played, tensor = (
+            self._settings,
+            experience.Transitions.unpack(rows),
+            self._critic.tensor,
+        )
         inputs, row_of = encode_views(self._game, played.views, settings.net.recurrent_units > 0)
         stakes = values.stakes_at(self._game.rules, self._playing, inputs.tables, inputs.menus)
         units = stakes.warmth[:, 0]

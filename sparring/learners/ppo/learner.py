@@ -124,7 +124,8 @@ class GradientLearner(EnvLearner):
             parts = np.array_split(lengths[drawn], min(count, len(lengths)))
             groups, sizes = list(parts), [int(part.sum()) for part in parts]
         else:
-            order, sizes = rng.permutation(total), np.diff(np.arange(count + 1) * total // count)
-        index, cuts = self._net.tensor(order), list(map(int, sizes))
-        columns = (column.index_select(0, index).split(cuts) for column in lessons)
+            order = rng.permutation(total)
+            sizes = np.diff(np.arange(count + 1) * total // count).tolist()
+        index = self._net.tensor(order)
+        columns = (column.index_select(0, index).split(sizes) for column in lessons)
         return zip(map(Lessons._make, zip(*columns, strict=True)), groups, strict=True)

@@ -1,0 +1,66 @@
+"""Parts of reinforcement learning that work on their own. They are described in docs/parts.md."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sparring.experience.multi_step import MultiStep
+from sparring.experience.replay import ReplayBuffer
+from sparring.experience.returns import gae, td0, td1, td_lambda
+from sparring.experience.samplers import Prioritized, Slices, Uniform, WithoutReplacement
+from sparring.experience.storage import ListStorage, MemmapStorage, MemoryStorage
+from sparring.games.envs.collector import Collector
+from sparring.games.envs.environments import Environments
+from sparring.games.envs.from_rules import as_environments
+from sparring.games.envs.parallel import Parallel
+from sparring.games.envs.transforms import LimitSteps, Normalise, ScaleRewards, StackFrames
+from sparring.own_files import anchored
+from sparring.plugins import find_game
+from sparring.settings import read_settings
+
+if TYPE_CHECKING:
+    from sparring.tasks.collectors import RayCollector
+
+__all__ = [
+    "Collector",
+    "LimitSteps",
+    "ListStorage",
+    "MemmapStorage",
+    "MemoryStorage",
+    "MultiStep",
+    "Normalise",
+    "Prioritized",
+    "RayCollector",
+    "ReplayBuffer",
+    "ScaleRewards",
+    "Slices",
+    "StackFrames",
+    "Uniform",
+    "WithoutReplacement",
+    "environments",
+    "gae",
+    "td0",
+    "td1",
+    "td_lambda",
+]
+
+
+def environments(
+    name: str, copies: int = 1, *, processes: int = 0, **settings: Any
+) -> Environments:
+    """Copies of the game that a recipe's [game] table with this name and these settings gives.
+    With `processes`, they are shared among that many."""
+    kind = find_game(name := anchored(name, Path()))
+    game = as_environments(kind(name, read_settings(kind.Settings, settings, "game")), "This")
+    if processes:
+        return Parallel(functools.partial(environments, name, **settings), copies, processes)
+    return game.environments(copies)
+
+
+def __getattr__(name: str) -> Any:
+    # Ray takes a second to import, and most parts do without it.
+    if name == "RayCollector":
+        from sparring.tasks.collectors import RayCollector
+
+        return RayCollector
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
