@@ -30,3 +30,5 @@ bench: install
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/self_play.py
 	$(BIN)/python benchmarks/gate.py
+	$(BIN)/python benchmarks/parts.py
+	$(BIN)/python benchmarks/ppo.py

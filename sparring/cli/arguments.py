@@ -55,7 +55,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     compare.add_argument("first", metavar="A", help=_AGENT)
     compare.add_argument("second", metavar="B", help="its opponent")
     _add_sampling_options(compare, "20,000 in poker, else 1,000")
-    about = "A's, in a board game: 0 moves first; default: both"
+    about = "A's seat or team; in a board game, 0 moves first; default: both"
     compare.add_argument("--seat", type=_whole(0, 1), metavar="0|1", help=about)
     compare.add_argument(
         "--render",
