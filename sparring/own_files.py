@@ -73,8 +73,8 @@ def module_of(path: str) -> types.ModuleType:
 
 def describe(error: BaseException) -> str:
     """The error, with the last line of the user's own files that it passed through."""
-    own = {Path(path).name for path in _texts}
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).name in own]
+    own = {str(_located(path).absolute()) for path in _texts}
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in own]
     where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
     return f"{kind}{error}{where}"

@@ -1,7 +1,6 @@
 """The league: each version is rated against older ones, which the next round then plays."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from prefect.cache_policies import NO_CACHE
 
 from sparring.interfaces import Opponent
 from sparring.judges import league
-from sparring.judges.league import LEAGUE_FORMAT, Standing
+from sparring.judges.league import Standing
 from sparring.judges.sampling import Duel, Hearing, plan_chunks
 from sparring.registry.curves import STRENGTH
 from sparring.registry.players import fetch_player
@@ -39,7 +38,7 @@ def rate(training: Training, version: Version) -> Standing:
     ratings = np.array([known.rating for _, known in rated])
     rating = league.rating_of(np.array(scores), ratings, recipe.league.games) if rated else 0.0
     standing = Standing(rating, [member.number for member, _ in rated], scores)
-    registry.tag(version, _TAG, json.dumps({"format": LEAGUE_FORMAT} | asdict(standing)))
+    registry.tag(version, _TAG, json.dumps(standing.to_tag()))
     metrics = {f"{STRENGTH}rating": rating}
     if scores:
         metrics |= {"league/worst-score": min(scores), "league/score-on-parent": scores[-1]}
@@ -71,11 +70,4 @@ def _league_after(training: Training, version: Version | None) -> list[Version]:
 
 
 def _stored(version: Version) -> Standing | None:
-    """A tag that was edited past reading counts as missing."""
-    tag = version.read_tags(_TAG).get("", {})
-    try:
-        pairs = [(int(n), float(s)) for n, s in zip(tag["members"], tag["scores"], strict=True)]
-        found = Standing(float(tag["rating"]), [n for n, _ in pairs], [s for _, s in pairs])
-    except (KeyError, TypeError, ValueError):
-        return None
-    return found if tag.get("format") == LEAGUE_FORMAT else None
+    return Standing.from_tag(version.read_tags(_TAG).get("", {}))

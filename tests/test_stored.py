@@ -6,13 +6,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from helpers import assert_same_arrays
+from helpers import assert_same_arrays, broken_rules
 
 import sparring
+from sparring import parts
 from sparring.bundle import Bundle
 from sparring.infra.services import Services
 from sparring.infra.store import FolderStore
 from sparring.interfaces import Batch
+from sparring.judges.league import Standing
 from sparring.recipes.files import adjusted, load_recipe
 from sparring.records import from_parquet
 from sparring.registry.checkpoints import read_checkpoint
@@ -125,3 +127,36 @@ def test_routing_solves_as_it_did_and_trains_on_from_its_checkpoint_and_records(
     assert_same_arrays(learner.save(), state)
     games = from_parquet((folder / "records.parquet").read_bytes(), kind)
     assert learner.update([Batch(games, 0)], 0) == pytest.approx(answers["losses"], rel=1e-2)
+
+
+@pytest.mark.parametrize("kind", sorted(p.name for p in (STORED.parent / "stepping-1").iterdir()))
+def test_ppo_and_its_kin_play_as_they_did_and_train_on_from_checkpoint_and_records(kind):
+    folder = STORED.parent / "stepping-1" / kind
+    answers, bundle = json.loads((folder / "answers.json").read_text()), Bundle.read(folder, kind)
+    found = sparring.load(folder).policy(answers["position"])
+    for pair, expected in zip(found.items(), answers["policy"].items(), strict=True):
+        assert pair[1] == pytest.approx(expected[1], abs=1e-4)
+        if pair[0].startswith("["):
+            assert json.loads(pair[0]) == pytest.approx(json.loads(expected[0]), abs=1e-4)
+
+    state = read_checkpoint(FolderStore(folder), "checkpoint", answers["checkpoint"])
+    learner = (algorithm := bundle.recipe.make_algorithm()).learner(1, "cpu")
+    learner.restore(state)
+    assert_same_arrays(learner.export(), bundle.weights)
+    assert_same_arrays(learner.save(), state)
+    games = from_parquet((folder / "records.parquet").read_bytes(), kind)
+    assert not broken_rules(algorithm.recorded_game, games)
+    losses = learner.update([Batch(games, 0)], 0)
+    assert losses == pytest.approx(answers["losses"], rel=2e-2, abs=1e-3)
+
+
+def test_saved_replay_buffer_samples_as_it_did():
+    buffer = parts.ReplayBuffer(parts.MemoryStorage(4), parts.Prioritized())
+    buffer.restore(STORED.parent / "replay-1.npz")
+    assert buffer.sample(8).rows["number"].tolist() == [4, 4, 3, 5, 4, 4, 4, 4]
+
+
+def test_league_tag_gives_the_same_standing():
+    tags = json.loads((STORED.parent / "league-1.json").read_text())
+    tag = Version("sample", 3, "", None, tags).read_tags("league")[""]
+    assert Standing.from_tag(tag) == Standing(252.5, [1, 2], [0.8, 0.55])

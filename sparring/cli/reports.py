@@ -48,7 +48,8 @@ def compare(result: Result, arguments: Namespace) -> Report:
     advice = "More --games may settle it." if result["verdict"] == "undecided" else ""
     sides = result["a"], result["b"]
     shown = [
-        f"{sides[game['seat']]} has the first seat\n{game['text']}" for game in result.get("rendered", [])
+        f"{sides[game['seat']]} has the first seat\n{game['text']}"
+        for game in result.get("rendered", [])
     ]
     return "\n\n".join([*shown, match_text(result)]), advice
 

@@ -1,10 +1,12 @@
 """A league's arithmetic: who is in it, how a new version is rated, and whom it plays next."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
+from sparring.errors import SparringError
 from sparring.interfaces import Array
 
 LEAGUE_FORMAT = 1
@@ -21,6 +23,22 @@ class Standing:
     rating: float
     members: list[int]
     scores: list[float]
+
+    def to_tag(self) -> dict[str, Any]:
+        return {"format": LEAGUE_FORMAT} | asdict(self)
+
+    @classmethod
+    def from_tag(cls, tag: Mapping[str, Any]) -> "Standing | None":
+        """None for one that is missing, or was edited past reading."""
+        if tag.get("format", LEAGUE_FORMAT) != LEAGUE_FORMAT:
+            raise SparringError(
+                f"A league tag has format {tag['format']}; this Sparring reads {LEAGUE_FORMAT}."
+            )
+        try:
+            pairs = [(int(n), float(s)) for n, s in zip(tag["members"], tag["scores"], strict=True)]
+            return cls(float(tag["rating"]), [n for n, _ in pairs], [s for _, s in pairs])
+        except (KeyError, TypeError, ValueError):
+            return None
 
 
 def thinned(versions: Sequence[int], size: int) -> list[int]:

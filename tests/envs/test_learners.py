@@ -109,7 +109,7 @@ def test_only_a_net_with_memory_recalls():
 
 
 def test_convolutions_learn_from_pixels_with_two_heads():
-    settings = {"fit": {"rate": 0.005, "batch": 64}, "net": {"channels": [8], "shared": True}}
+    settings = {"fit": {"rate": 0.002, "batch": 64}, "net": {"channels": [8], "shared": True}}
     assert trained(algorithm_of(own_game("Spot"), "ppo", **settings), range(20)) > 0.95
 
 

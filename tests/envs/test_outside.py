@@ -99,6 +99,22 @@ def test_a_misfit_is_refused_by_its_trait(game, learner, cause):
         algorithm_of(game, learner)
 
 
+def test_greedy_players_of_a_short_game_get_to_move():
+    algorithm = algorithm_of(spiel("kuhn_poker"), "dqn")
+    first, second = (algorithm.policy(algorithm.learner(s, "cpu").export(), "cpu") for s in (0, 1))
+    assert algorithm.game.duel(first, second, 100, 0).any()
+
+
+@pytest.mark.parametrize(
+    ("legal", "allowed"),
+    [(np.arange(2), "01"), ([0, 1], "01"), (np.int8([0, 1]), "1"), ([True, False], "0")],
+)
+def test_a_mask_of_two_is_told_from_a_list_of_two(legal, allowed):
+    game = algorithm_of(own_game("HighCard"), "ppo").game
+    episode = game.episode(game.baseline("random"), 0, np.random.default_rng(0))
+    assert "".join(episode.choices([1, 0], legal)) == allowed
+
+
 def test_muzero_refuses_an_extra_turn():
     with pytest.raises(InputError, match="moved twice in a row"):
         first_batch(algorithm_of(own_game("ExtraTurn"), "muzero", **SMALL_SEARCH))

@@ -5,6 +5,7 @@ bytes: the observation with the mover's team, the mask, the game's seed, and its
 """
 
 import numpy as np
+import pyarrow as pa
 
 from sparring.errors import InputError
 from sparring.games.envs.environments import Environments
@@ -14,7 +15,7 @@ from sparring.games.stepwise.episodes import Episodes
 from sparring.games.stepwise.game import Stepwise
 from sparring.games.stepwise.policy import StepPolicy
 from sparring.games.stepwise.rules import Rules, Step
-from sparring.interfaces import Array
+from sparring.interfaces import Array, Arrays
 
 _BANK = 512
 # The copy of a state whose game has not begun.
@@ -165,6 +166,12 @@ class RulesOfEnvironments(Stepwise):
                 f"{who} cannot learn {game.name}, which has {', '.join(found)}. Use ppo."
             )
         super().__init__(game.name, game.settings, _EnvRules(game), [])
+
+    def audit(self, played: pa.Table, /) -> Arrays:
+        """A bank at a time, since each game that is replayed holds a copy of the game."""
+        audit, starts = super().audit, range(0, max(1, played.num_rows), _BANK)
+        parts = [audit(played.slice(start, _BANK)) for start in starts]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def read_position(self, position: str) -> Episodes:
         raise NotImplementedError

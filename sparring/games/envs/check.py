@@ -43,7 +43,7 @@ class Checker:
     def run(self, games: int, report: Callable[[int], None] = lambda done: None) -> list[Fault]:
         """For each test that fails, the fault with the fewest moves."""
         faults: dict[str, Fault] = {}
-        with self._game.environments(2) as envs:
+        with self._game.bare_environments(2) as envs:
             for done, seed in enumerate(new_seeds(self._rng, games).tolist()):
                 report(done)
                 try:

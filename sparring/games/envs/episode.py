@@ -93,9 +93,8 @@ class Episode:
         mask = np.zeros(spec.choices, bool)
         with contextlib.suppress(ValueError, TypeError):
             given = np.array(list(legal), float)
-            # With two actions, [0, 1] could be either. As an array it is a mask, and else a list.
-            repeats = isinstance(legal, np.ndarray) or len(set(given)) < len(given)
-            flags = repeats or isinstance(next(iter(legal), 0), bool)
+            # With two actions, [0, 1] could be either. Libraries give masks as bytes or booleans.
+            flags = np.array(list(legal)).itemsize == 1 or len(set(given)) < len(given)
             if flags and given.shape == mask.shape and np.isin(given, (0, 1)).all():
                 mask = given != 0
             elif given.ndim == 1 and np.isin(given, choices).all():

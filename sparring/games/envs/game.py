@@ -18,7 +18,7 @@ from sparring.games.envs.spec import Spec
 from sparring.interfaces import Array, Arrays, Game, Traits
 from sparring.settings import suggest
 
-# The random steps with which a game between two greedy players begins.
+# The most random steps with which a game between two greedy players begins.
 _OPENING = 4
 # The actions that a contest keeps of each game, to show it and to tell it from others.
 _ACTIONS_KEPT = 128
@@ -49,6 +49,10 @@ class EnvGame(Game):
 
     @abstractmethod
     def environments(self, count: int) -> Environments: ...
+
+    def bare_environments(self, count: int) -> Environments:
+        """Without any transforms."""
+        return self.environments(count)
 
     @property
     def has_winners(self) -> bool:
@@ -85,10 +89,7 @@ class EnvGame(Game):
         layout = [("result", "f8"), ("moves", "i4", _ACTIONS_KEPT * self.spec.width)]
         games, kept = np.empty((count, len(seats)), layout), list[Array]()
         games["result"] = self._play(first, second, seats, count, seed, kept)
-        actions = np.concatenate(kept)
-        # Continuous actions are shown in thousandths of their range.
-        shown = actions if self.spec.heads else (actions.clip(-1, 1) + 1) * 500
-        games["moves"] = shown.reshape(count, len(seats), -1)
+        games["moves"] = np.concatenate(kept).reshape(count, len(seats), -1)
         return games
 
     def render(self, moves: list[int]) -> str:
@@ -140,7 +141,8 @@ class EnvGame(Game):
                 size = min(at_once, count - start)
                 luck, side = np.arange(size).repeat(len(sides)), np.tile(sides, size)
                 players = side[:, None] != self.spec.teams
-                lineup = Lineup([first, second], players, luck, _OPENING * greedy)
+                openings = rng.integers(_OPENING + 1, size=size)[luck] if greedy else None
+                lineup = Lineup([first, second], players, luck, openings)
                 # Its own dice, so that a wave's luck does not hang on how long the last one took.
                 seeds, dice = new_seeds(rng, size)[luck], rng.spawn(1)[0]
                 found = play(envs, seeds, lineup, dice, log := None if kept is None else Log())

@@ -48,8 +48,8 @@ class Lineup(NamedTuple):
     players: Array
     # Games [games] with one number here have the same dice, so that equal play cancels exactly.
     luck: Array
-    # The steps at the start that are played at random.
-    opening: int = 0
+    # The steps [games] at the start that are played at random. Policies still see them.
+    openings: Array | None = None
 
 
 class Log:
@@ -62,12 +62,14 @@ class Log:
         self._steps.append((at, seen.observations, seen.legal, actions, envs.totals.take(at), logs))
 
     def actions_in_order(self, envs: Environments, games: int, most: int) -> Array:
-        """The first `most` actions [games, most, width] of each game, padded with -1."""
+        """The first `most` actions [games, most, width] of each game, padded with -1.
+        Continuous ones are in thousandths of their range."""
         game = np.concatenate([step[0] for step in self._steps]) // envs.spec.seats
         order, counts = np.argsort(game, kind="stable"), np.bincount(game, minlength=games)
         turn = np.arange(len(game)) - (np.cumsum(counts) - counts).repeat(counts)
-        found = np.full((games, most, envs.spec.width), -1, envs.spec.action_type)
+        found = np.full((games, most, envs.spec.width), -1)
         actions, kept = np.concatenate([step[3] for step in self._steps]), turn < most
+        actions = actions if envs.spec.heads else np.round((actions.clip(-1, 1) + 1) * 500)
         found[game[order[kept]], turn[kept]] = actions[order[kept]]
         return found
 
@@ -120,8 +122,11 @@ def play(
             if not len(at := own[acting.take(own)]):
                 continue
             seen = Seen(observations.take(at, axis=0), legal.take(at, axis=0), teams.take(at))
-            player = opener if tick < lineup.opening else policy
-            acted = player.act(seen, memory.take(at, axis=0), dice.take(dice_of.take(at), axis=0))
+            thrown = dice.take(dice_of.take(at), axis=0)
+            acted = policy.act(seen, memory.take(at, axis=0), thrown)
+            if lineup.openings is not None:
+                early = tick < lineup.openings[at // spec.seats]
+                acted.actions[early] = opener.act(seen, memory, thrown).actions[early]
             chosen[at] = acted.actions
             if policy.memory_width:
                 memory[at] = acted.memory

@@ -1,6 +1,5 @@
 """What a team sees, and may do. Numbers are bytes in which ONE stands for 1."""
 
-import numpy as np
 
 from sparring.compiled import compiled, inlined
 from sparring.games.envs.spec import Head, Spec, Units

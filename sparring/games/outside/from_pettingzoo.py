@@ -110,10 +110,11 @@ class _InTurn(_Agents):
 
 def _teams(names: Sequence[Any]) -> tuple[int, ...]:
     stems = [re.sub(r"[_\- ]?\d+$", "", str(name)) for name in names]
-    teams = list(dict.fromkeys(stems))
+    # Those called player are each for themselves.
+    teams = list(map(str, names)) if set(stems) == {"player"} else list(dict.fromkeys(stems))
     if len(teams) > 2:
         raise InputError(
             f"The agents form {len(teams)} teams ({', '.join(teams)}), and the limit is two. "
             'If they are all allies, set game.teams = "one".'
         )
-    return (0, 1) if len(names) == 2 else tuple(map(teams.index, stems))
+    return tuple(range(len(names)) if len(names) <= 2 else map(teams.index, stems))

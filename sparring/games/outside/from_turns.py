@@ -62,7 +62,7 @@ class TurnCopy(Adapter):
             return True
         if mover not in range(spec.seats):
             raise InputError(f"to_move must give a player, counted from 0, or None, not {mover!r}.")
-        legal = list(game.legal())
+        mover, legal = int(mover), list(game.legal())
         if not legal or not all(_is_action(each, spec.choices) for each in legal):
             raise InputError(
                 f"legal must list one or more actions from 0 to {spec.choices - 1}, not {legal}."

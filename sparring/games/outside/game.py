@@ -43,8 +43,11 @@ class OutsideGame(EnvGame):
     def make_copy(self) -> Adapter: ...
 
     def environments(self, count: int) -> Environments:
-        envs = Serial(self.make_copy, count)
+        envs = self.bare_environments(count)
         return StackFrames(envs, self.settings.frames) if self.settings.frames > 1 else envs
+
+    def bare_environments(self, count: int) -> Environments:
+        return Serial(self.make_copy, count)
 
     def _identity(self) -> Any:
         return self._source, json.dumps(asdict(self.settings), sort_keys=True)
@@ -110,7 +113,7 @@ class OwnGame(OutsideGame):
         from sparring.games.outside.from_pettingzoo import pettingzoo_copy
         from sparring.games.outside.from_turns import TurnCopy
 
-        if not any(hasattr(self._class, method) for method in ("to_move", "step")):
+        if not (issubclass(self._class, TurnGame) or hasattr(self._class, "step")):
             raise InputError(
                 f"{short_name(self._source)} is not a subclass of sparring.TurnGame, of "
                 "gymnasium.Env, or of an environment of PettingZoo."

@@ -44,7 +44,10 @@ class Replay:
         rules = self._rules
         episodes, left_over = records.replay(rules, games)
         if left_over.any() or not records.is_well_formed(rules, games).all():
-            raise SparringError("The learner was given records that cannot be replayed.")
+            raise SparringError(
+                "The learner was given records that cannot be replayed. sparring check tests "
+                "whether a game follows from its seed."
+            )
         steps, lengths = games["steps"].to_numpy().astype(np.int64), episodes.steps
         # Of an opening, only what the stacked observations reach is kept.
         before = np.minimum(lengths - steps, self._history)

@@ -143,7 +143,9 @@ class PokerPpoLearner(Learner):
         logs = (self._policy(part.inputs) + part.penalties).log_softmax(dim=1)
         taken = logs.ravel().index_select(0, part.taken)
         policy = clipped_loss(taken, part.acted_logs, part.advantages, settings.clip)
-        distance = (logs.exp() * (logs - part.magnet)).sum(dim=1).dot(part.visits)
+        # The KL distance both ways. That from the policy has no gradient where it has no weight.
+        shares = torch.lerp(logs.exp(), -part.magnet.exp(), settings.magnet.barrier)
+        distance = (shares * (logs - part.magnet)).sum(dim=1).dot(part.visits)
         value = (self._critic(part.inputs)[:, -1] - part.targets).square().dot(part.visits)
         self._optimiser.descend(policy + settings.magnet.at(self._tick) * distance + value)
         self._optimiser.average(self._policy, self._served[0], settings.averaging)

@@ -10,6 +10,9 @@ from sparring.settings import setting
 @dataclass(frozen=True)
 class Magnet(Temperature):
     start: float = setting(0.1, "Its pull, in units of the first pot", low=0, high=100)
+    barrier: float = setting(
+        0.0, "Of the pull, the share that keeps rare actions from dying out", low=0, high=1
+    )
     average: float = setting(
         0.0, "0 pulls to the prior, as entropy does; 1 pulls to the served policy", low=0, high=1
     )
