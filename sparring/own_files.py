@@ -17,7 +17,7 @@ _texts: dict[str, str] = {}
 
 def file_of(name: str) -> str | None:
     path = name.rpartition(":")[0]
-    return path if path.endswith(".py") else None
+    return path if path.lower().endswith(".py") else None
 
 
 def anchored(name: str, folder: Path) -> str:

@@ -74,16 +74,16 @@ class ReplayBuffer:
             raise
         except OSError as error:
             raise InputError(f"{os.fspath(path)} cannot be read: {error.strerror}.") from None
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile):
             raise InputError(f"{os.fspath(path)} is not a saved buffer, or is damaged.") from None
 
     def state(self) -> Arrays:
-        about = {"format": REPLAY_FORMAT, "kind": self._kind(), "seen": self._storage.seen}
-        text = json.dumps(about | {"rng": self._rng.bit_generator.state})
-        found = {"about": np.frombuffer(text.encode(), np.uint8)}
+        found: Arrays = {}
         for prefix, part in (("rows", self._storage.state()), ("sampler", self._sampler.state())):
             found |= {f"{prefix}/{name}": array for name, array in part.items()}
-        return found
+        about = {"format": REPLAY_FORMAT, "kind": self._kind(), "seen": self._storage.seen}
+        text = json.dumps(about | {"arrays": len(found), "rng": self._rng.bit_generator.state})
+        return {"about": np.frombuffer(text.encode(), np.uint8)} | found
 
     def take_state(self, state: Arrays) -> None:
         about = json.loads(state["about"].tobytes())
@@ -97,6 +97,8 @@ class ReplayBuffer:
             {name[len(prefix) :]: array for name, array in state.items() if name.startswith(prefix)}
             for prefix in ("rows/", "sampler/")
         )
+        if len(rows) + len(sampler) != about["arrays"]:
+            raise InputError("The saved buffer is damaged: some of its arrays are missing.")
         self._storage.restore(rows, about["seen"])
         self._sampler.restore(sampler)
         self._rng.bit_generator.state = about["rng"]

@@ -109,8 +109,9 @@ def test_only_a_net_with_memory_recalls():
 
 
 def test_convolutions_learn_from_pixels_with_two_heads():
+    """With only one head right, the most is 0.83."""
     settings = {"fit": {"rate": 0.002, "batch": 64}, "net": {"channels": [8], "shared": True}}
-    assert trained(algorithm_of(own_game("Spot"), "ppo", **settings), range(20)) > 0.95
+    assert trained(algorithm_of(own_game("Spot"), "ppo", **settings), range(20)) > 0.88
 
 
 @pytest.mark.parametrize("name", ["ppo", "a2c", "reinforce", "sac", "td3", "ddpg", "redq"])

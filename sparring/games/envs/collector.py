@@ -26,8 +26,9 @@ class Collector:
             raise InputError(f"steps must be at least 1, not {steps}.")
         self.policy, self._envs, self._steps = policy, envs, steps
         self._rng, self._rows = np.random.default_rng(seed), np.arange(envs.count)
-        self._episodes = np.zeros(envs.count, np.int64)
-        self._begin(self._rows)
+        # Numbers go up from a drawn one, so that those of different collectors differ too.
+        self._episodes = self._rng.integers(2**62, size=envs.count)
+        envs.reset(self._rows, new_seeds(self._rng, envs.count))
 
     def __iter__(self) -> Iterator[Arrays]:
         while True:
@@ -40,32 +41,31 @@ class Collector:
         like = {
             "observation": observations,
             "legal": legal,
-            "episode": self._episodes,
             "reward": rewards,
             "next_observation": observations,
             "terminated": ended,
             "truncated": over,
         }
         found = {k: np.empty((self._steps, *v.shape), v.dtype) for k, v in like.items()}
-        seen, allowed, episodes, earned, followed, terminated, done = found.values()
+        seen, allowed, earned, followed, terminated, done = found.values()
         answers = []
         for step in range(self._steps):
-            seen[step], allowed[step], episodes[step] = observations, legal, self._episodes
+            seen[step], allowed[step] = observations, legal
             answer = self.policy(seen[step], allowed[step])
-            answer = answer if isinstance(answer, dict) else {"action": answer}
-            answers.append(answer := {k: as_array(v).copy() for k, v in answer.items()})
+            if isinstance(answer, dict):
+                answer = {name: as_array(column).copy() for name, column in answer.items()}
+            else:
+                answer = {"action": as_array(answer).copy()}
+            answers.append(answer)
             if "action" not in answer or answer["action"].size != shape[0] * shape[2]:
                 raise InputError(f"The policy must give an action of shape {shape[::2]}.")
             envs.step(rows, answer["action"].reshape(shape))
             earned[step], followed[step] = rewards, observations
             terminated[step], done[step] = ended, over
-            if np.count_nonzero(over):
-                self._begin(rows[over])
+            if len(finished := over.nonzero()[0]):
+                envs.reset(finished, new_seeds(self._rng, len(finished)))
+        found["episode"] = self._episodes + done.cumsum(axis=0) - done
+        self._episodes += done.sum(axis=0)
         done &= ~terminated
         found |= {name: np.array([each[name] for each in answers]) for name in answers[0]}
         return {name: np.ascontiguousarray(each.swapaxes(0, 1)) for name, each in found.items()}
-
-    def _begin(self, rows: Array) -> None:
-        # Drawn, so that those of different collectors differ too.
-        self._episodes[rows] = self._rng.integers(2**63, size=len(rows))
-        self._envs.reset(rows, new_seeds(self._rng, len(rows)))

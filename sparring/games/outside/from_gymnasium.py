@@ -54,7 +54,10 @@ class GymnasiumCopy(Adapter):
 
     def _show(self, observation: Any, info: Any, slot: Slot) -> None:
         seen = self._env.render() if self._pixels else observation
-        slot.observations[0] = self._translator.observation(seen, 0)
+        if self._translator.is_plain and getattr(seen, "shape", None) == self.spec.shape:
+            slot.observations[0] = seen
+        else:
+            slot.observations[0] = self._translator.observation(seen, 0)
         for each in (info, observation) if self._has_mask else ():
             if (mask := self._translator.mask(each)) is not None:
                 slot.legal[0] = mask

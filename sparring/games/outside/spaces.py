@@ -41,7 +41,7 @@ class SpaceTranslator(Translator):
             shape = (max(map(_flat_size, self._spaces)),)
         kind, scale = ("uint8", 1 / 255) if self._is_picture else ("float32", 1.0)
         super().__init__(Spec(shape, kind, scale, **_action_layout(self._actions), **more))
-        self._is_plain = all(
+        self.is_plain = all(
             isinstance(each, spaces.Box) and each.shape == shape for each in self._spaces
         ) and not (self._masked or grey)
 
@@ -49,7 +49,7 @@ class SpaceTranslator(Translator):
         space = self._spaces[seat]
         if self._masked and isinstance(given, Mapping) and _MASK in given:
             given = _without_mask(given)
-        if self._is_plain:
+        if self.is_plain:
             return np.asarray(given, self.spec.dtype).reshape(self.spec.shape)
         if self._is_grid:
             return self._grid(np.asarray(given, space.dtype).reshape(space.shape))
