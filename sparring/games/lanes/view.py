@@ -1,6 +1,5 @@
 """What a team sees, and may do. Numbers are bytes in which ONE stands for 1."""
 
-
 from sparring.compiled import compiled, inlined
 from sparring.games.envs.spec import Head, Spec, Units
 from sparring.games.lanes import rules
