@@ -82,7 +82,7 @@ def test_baseline_needs_no_registry(home):
         ("kunh", "Did you mean kuhn"),
         ("leduc", "sparring train leduc"),
         ("kuhn:unifrom", "Did you mean uniform"),
-        ("chess:uniform", 'no game "chess"'),
+        ("chess:uniform", 'no game or model "chess"'),
         ("x' OR '1'='1", "is not an agent"),
         ("", "is not an agent"),
     ],
