@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# A folder with weed, initdb and postgres. By default micromamba makes it.
+SERVICES ?= .services/bin
 
-.PHONY: install run test lint bench
+.PHONY: install run test test-services lint bench
 
 install: .venv/.installed
 
@@ -15,6 +17,13 @@ run: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
+# The tests that need SeaweedFS and PostgreSQL.
+test-services: install $(SERVICES)/weed
+	PATH="$(abspath $(SERVICES)):$$PATH" $(BIN)/pytest tests/team
+
+.services/bin/weed:
+	micromamba create --quiet --yes --prefix ./.services --channel conda-forge seaweedfs=4.18 postgresql=18
 
 # mypy cannot follow the folder mapping in pyproject.toml, so it reads a tree of links.
 lint: install

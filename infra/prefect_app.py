@@ -11,6 +11,7 @@ import filelock
 
 from sparring.infra.collector import collect_less
 from sparring.infra.home import home_folder
+from sparring.infra.postgres import prefect_database
 
 _ATTEMPTS = 6
 
@@ -90,6 +91,7 @@ def serve(standing: bool, descriptor: int) -> None:
     }
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+    os.environ.update(prefect_database())
     import uvicorn
     from prefect.server.api.server import create_app
 

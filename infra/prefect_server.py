@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from sparring.errors import InputError, SparringError
 from sparring.infra.home import home_folder
 from sparring.infra.janitor import Janitor
+from sparring.infra.postgres import require_prefect_database
 from sparring.infra.services import Services
 
 _START_SECONDS = 300
@@ -31,6 +32,7 @@ def prefect_api() -> Iterator[Callable[[], None]]:
     if use_standing_server():
         yield require_reachable
         return
+    require_prefect_database()
     with Janitor() as janitor, socket.create_server(("127.0.0.1", 0)) as listener:
         password = f"sparring:{secrets.token_urlsafe()}"
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

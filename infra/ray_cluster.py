@@ -4,7 +4,9 @@ import contextlib
 import logging
 import math
 import os
+import re
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +18,7 @@ from sparring.errors import SparringError
 from sparring.infra.janitor import Janitor
 from sparring.infra.switches import ray_address
 
+_CONNECT_SECONDS = 5
 _OBJECT_STORE_BYTES = 256 << 20
 # Ray adds some 65 bytes to its folder's name for sockets, whose paths are limited to 107.
 _LONGEST_TEMP_ROOT = 22
@@ -46,12 +49,21 @@ def ray_cluster() -> Iterator[None]:
             if janitor:
                 _start_private(janitor)
             else:
-                ray.init(address=ray_address(), logging_level=logging.WARNING)
+                _join(ray_address() or "")
         except Exception as error:
             raise SparringError(
                 f"Ray did not start ({ray_address() or 'local'}): {error}"
             ) from error
         yield
+
+
+def _join(address: str) -> None:
+    import ray
+
+    # Ray itself would try an address where nothing listens for many minutes.
+    if found := re.fullmatch(r"\[?([^/]+?)]?:(\d+)", address):
+        socket.create_connection((found[1], int(found[2])), _CONNECT_SECONDS).close()
+    ray.init(address=address, logging_level=logging.WARNING)
 
 
 def _start_private(janitor: Janitor) -> None:

@@ -20,6 +20,7 @@ import filelock
 from sparring.errors import InputError, SparringError
 from sparring.infra import progress
 from sparring.infra.home import home, home_folder
+from sparring.infra.postgres import is_postgres
 from sparring.infra.processes import ProcessId, stop
 from sparring.infra.store import FolderStore
 
@@ -163,8 +164,8 @@ def _stop(services: Services) -> None:
 
 def is_users_own(name: str, last: Services, asked: int | None) -> bool:
     """A variable that points at where ours listens was exported for ours, unless another
-    program is listening there."""
-    if not (configured := os.environ.get(VARIABLES[name])):
+    program is listening there. PostgreSQL has no pages, so ours is started in front of it."""
+    if not (configured := os.environ.get(VARIABLES[name])) or is_postgres(configured):
         return False
     with contextlib.suppress(ValueError):
         address, ours = urlsplit(configured), asked or last.ports.get(name)
@@ -191,7 +192,8 @@ def _choose_ports(
 
 def _environment(servers: list[str]) -> dict[str, str]:
     """Runs start in another folder, so paths must be absolute."""
-    kept = {k: v for k, v in os.environ.items() if k not in map(VARIABLES.get, servers)}
+    ours = [VARIABLES[name] for name in servers]
+    kept = {k: v for k, v in os.environ.items() if k not in ours or is_postgres(v)}
     for name in ("SPARRING_STORE", "PREFECT_HOME"):
         if kept.get(name) and "://" not in kept[name]:
             kept[name] = str(Path(kept[name]).expanduser().absolute())

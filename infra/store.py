@@ -53,6 +53,14 @@ class Store(ABC):
     def lock(self, name: str, wait: float, busy: str) -> AbstractContextManager[None]:
         """Raises Busy(busy) after `wait` seconds. A holder that dies lets go."""
 
+    def is_locked(self, name: str) -> bool:
+        with contextlib.suppress(Busy), self.lock(name, 0, ""):
+            return False
+        return True
+
+    def confirm_locks(self) -> None:  # noqa: B027
+        """Raises if a lock that was taken through this object has passed to another."""
+
     @abstractmethod
     def address(self, key: str) -> str:
         """Where a person finds `key`."""
@@ -128,14 +136,28 @@ class FolderStore(Store):
         return str(self._path(key))
 
     def _path(self, key: str) -> Path:
-        parts = key.split("/")
-        if any(part in ("", ".", "..") for part in parts):
-            raise SparringError(f'"{key}" is not a key of the store.')
-        return self._root.joinpath(*parts)
+        return self._root.joinpath(*check_key(key).split("/"))
+
+
+def check_key(key: str) -> str:
+    if any(part in ("", ".", "..") for part in key.split("/")):
+        raise SparringError(f'"{key}" is not a key of the store.')
+    return key
+
+
+def bucket_address() -> str | None:
+    """The user's store, if it is in S3."""
+    chosen = os.environ.get("SPARRING_STORE", "")
+    if "://" in chosen and not chosen.startswith("s3://"):
+        scheme = chosen.partition("://")[0]
+        raise InputError(f"SPARRING_STORE must be a folder or s3://BUCKET, not {scheme}://.")
+    return chosen if "://" in chosen else None
 
 
 def open_store() -> Store:
+    if address := bucket_address():
+        from sparring.infra.s3_store import S3Store
+
+        return S3Store(address)
     chosen = os.environ.get("SPARRING_STORE")
-    if chosen and "://" in chosen:
-        raise InputError(f"SPARRING_STORE must be a folder; {chosen} is not supported yet.")
     return FolderStore(Path(chosen).expanduser().absolute() if chosen else home() / "store")

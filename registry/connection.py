@@ -1,4 +1,4 @@
-"""The MLflow client: the user's server, or a SQLite file in the home."""
+"""The MLflow client: the user's server or database, or a SQLite file in the home."""
 
 import contextlib
 import logging
@@ -13,7 +13,9 @@ import filelock
 
 from sparring.errors import SparringError
 from sparring.infra.home import home, home_folder
+from sparring.infra.postgres import is_postgres, one_migrator, with_driver
 from sparring.infra.services import DEFAULT_PORTS, Services
+from sparring.infra.store import bucket_address, open_store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -22,7 +24,8 @@ _DATABASE = "mlflow.db"
 
 
 def configured_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+    # A bare postgresql:// would select psycopg 3, with which some of MLflow's queries fail.
+    return with_driver(os.environ.get("MLFLOW_TRACKING_URI", ""), "psycopg2") or None
 
 
 def registry_exists() -> bool:
@@ -44,7 +47,7 @@ def may_hold(model: str) -> bool:
 
 def ui_address() -> str | None:
     """Where a browser finds MLflow: the user's server, or where `sparring up` puts ours."""
-    if uri := configured_uri():
+    if (uri := configured_uri()) and not is_postgres(uri):
         parts = urlsplit(uri)
         without_password = parts._replace(netloc=parts.netloc.rpartition("@")[2])
         return without_password.geturl().rstrip("/") if uri.startswith("http") else None
@@ -54,8 +57,11 @@ def ui_address() -> str | None:
 
 def artifact_root() -> str | None:
     """Where bundles go. A server decides that itself; a bare database would use `./mlruns`."""
-    served = urlsplit(configured_uri() or "").scheme in ("http", "https")
-    return None if served else home_folder("artifacts").as_uri()
+    if urlsplit(configured_uri() or "").scheme in ("http", "https"):
+        return None
+    if bucket_address():
+        return open_store().address("artifacts")
+    return home_folder("artifacts").as_uri()
 
 
 def connect() -> "MlflowClient":
@@ -63,7 +69,11 @@ def connect() -> "MlflowClient":
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     with plain_errors():
-        if uri := configured_uri():
+        if (uri := configured_uri()) and is_postgres(uri):
+            # MLflow itself would try a database that is down for over a minute.
+            with one_migrator(uri, "MLFLOW_TRACKING_URI"):
+                return MlflowClient(uri, uri)
+        if uri:
             return MlflowClient(uri)
         database = home_folder() / _DATABASE
         with filelock.FileLock(database.with_suffix(".lock")):
@@ -83,6 +93,11 @@ def plain_errors() -> Iterator[None]:
         where = "MLFLOW_TRACKING_URI" if configured_uri() else home() / _DATABASE
         cause = str(error).partition("\n")[0][:400]
         raise SparringError(f"The registry at {where} failed: {cause}") from error
+    except Exception as error:
+        # By name, since importing boto3 would slow down those who never use it.
+        if type(error).__module__.startswith(("boto3.", "botocore.")):
+            raise SparringError(f"The registry's artifacts in S3 failed: {error}") from error
+        raise
 
 
 def _create(database: Path) -> None:

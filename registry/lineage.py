@@ -85,7 +85,7 @@ class Lineage:
                         self.model, f"{run.artifact_uri}/{folder}", run.run_id, tags, None, page
                     )
                     version = Version.from_mlflow(made)
-                self._client.set_registered_model_alias(self.model, STAGING, str(version.number))
+                self._stages.point(STAGING, version)
                 self._registry.tag(version, "staged", now())
                 self._seen[STAGING] = version.number
         return version

@@ -27,6 +27,9 @@ class Registry:
         """MLflow's registered model, or None."""
         return self._unless_missing(self.client.get_registered_model, name)
 
+    def has_run(self, run_id: str) -> bool:
+        return self._unless_missing(self.client.get_run, run_id) is not None
+
     def stages(self, name: str) -> dict[str, int | None]:
         aliases = getattr(self.model(name), "aliases", {})
         return {s: int(aliases[s]) if s in aliases else None for s in (STAGING, PRODUCTION)}

@@ -89,12 +89,16 @@ class Stages:
         standing = self._registry.stages(self._model)
         before, after = {s: standing[s] for s in stages}, dict.fromkeys(stages, version.number)
         add_flavor(self._registry, version)
-        with plain_errors():
-            for stage in stages:
-                self._registry.client.set_registered_model_alias(
-                    self._model, stage, str(version.number)
-                )
+        for stage in stages:
+            self.point(stage, version)
         return self._record(version, Move(action, now(), reason, before, dict(after)))
+
+    def point(self, stage: str, version: Version) -> None:
+        """MLflow cannot write on a condition, so the store is asked if the caller's lock holds."""
+        self._store.confirm_locks()
+        with plain_errors():
+            client = self._registry.client
+            client.set_registered_model_alias(self._model, stage, str(version.number))
 
     def _settle(self, carry_through: bool = True) -> History:
         history = History(self._registry, self._model)
@@ -114,8 +118,7 @@ class Stages:
         if carry_through and back and alone and not version.removed:
             self._drop_records(version)
             add_flavor(self._registry, version)
-            with plain_errors():
-                self._registry.client.set_registered_model_alias(self._model, STAGING, str(number))
+            self.point(STAGING, version)
             before = {STAGING: history.stages[STAGING]} | found.before
             after: Aliases = {STAGING: number, PRODUCTION: number}
             self._record(version, Move("rollback", now(), BY_HAND, before, after))

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -98,6 +99,8 @@ def training_pool(
         # A restarted learner would have lost its state, so its death ends the run.
         learner = _remote(LearnWorker, plan.learner, 0).remote("num_gpus" in plan.learner, store)
         with _running(Pool(actors, learner), meanwhile) as pool:
+            if len(ray.nodes()) > 1:
+                _require_shared(store, pool, pool.workers if dataset else [learner])
             pool.fetch([actor.ready.remote() for actor in actors])
             yield pool
 
@@ -110,6 +113,21 @@ def judging_pool(actors: int) -> Iterator[Pool]:
         workers = [judge.remote("num_gpus" in plan.actor) for _ in range(plan.actors)]
         with _running(Pool(workers, None)) as pool:
             yield pool
+
+
+def _require_shared(store: Store, pool: Pool, users: list[Any]) -> None:
+    """Otherwise checkpoints would be left on whichever host the learner happened to be."""
+    probe = f"probes/{uuid.uuid4().hex}"
+    store.put(key := f"{probe}/here", b"")
+    try:
+        hosts = pool.fetch([worker.host_without.remote(store, key) for worker in users])
+    finally:
+        store.delete(probe)
+    for host in filter(None, hosts):
+        raise InputError(
+            f"The cluster's host {host} does not see the store {store.address('models')}. "
+            "Set SPARRING_STORE to s3://BUCKET, or to a folder that every host has mounted."
+        )
 
 
 def _remote(kind: type, resources: dict[str, float], restarts: int) -> Any:

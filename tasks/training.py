@@ -70,7 +70,8 @@ class Training:
         return this, parent
 
     def checkpoint_key(self, this: Round) -> str:
-        return f"{self._folder}/checkpoints/{this.number:06}-{uuid.uuid4().hex[:8]}"
+        name = f"{this.number:06}-{uuid.uuid4().hex[:8]}-{self.lineage.curves.run.run_id}"
+        return f"{self._folder}/checkpoints/{name}"
 
     def set_aside(self, this: Round, error: BadRecords) -> SparringError:
         failure = set_aside(this, self._folder, error)
@@ -89,12 +90,18 @@ class Training:
             wanted.append(self.registry.version(self.model, wanted[-1].origin.parent))
         kept = {version.origin.checkpoint for version in wanted if version}
         for name in self.store.folders(f"{self._folder}/checkpoints"):
-            if (key := f"{self._folder}/checkpoints/{name}") not in kept:
+            if (key := f"{self._folder}/checkpoints/{name}") not in kept and self._is_ours(name):
                 self.store.delete(key)
         newest = staging.origin.round if staging else 0
         for name in self.store.folders(f"{self._folder}/records"):
             if name.isdecimal() and not newest - keep.records < int(name) <= newest:
                 self.store.delete(f"{self._folder}/records/{name}")
+
+    def _is_ours(self, checkpoint: str) -> bool:
+        """Another registry may have a model of this name in the same store. Older checkpoints
+        name no run."""
+        run = "-".join(checkpoint.split("-")[2:])
+        return run in ("", self.lineage.curves.run.run_id) or self.registry.has_run(run)
 
 
 def start_learner(pool: Pool, registry: Registry, recipe: Recipe, version: Version | None) -> None:

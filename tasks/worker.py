@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import socket
 import time
 from statistics import fmean
 from typing import NamedTuple
@@ -61,6 +62,9 @@ class Worker:
 
     def device(self) -> str:
         return self._device
+
+    def host_without(self, store: Store, key: str) -> str | None:
+        return socket.gethostname() if store.get(key) is None else None
 
     def build_policies(self, hearing: Hearing) -> None:
         self._sampler.prepare(hearing)

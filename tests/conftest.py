@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 # Tests must never reach services that the developer has configured for real work.
 for name in list(os.environ):
     if name.startswith(
-        ("PREFECT_API", "PREFECT_HOME", "MLFLOW_TRACKING", "RAY_ADDRESS", "SPARRING_")
+        ("AWS_", "PREFECT_", "MLFLOW_TRACKING", "MLFLOW_S3", "RAY_ADDRESS", "SPARRING_")
     ):
         del os.environ[name]
 sparring.infra.set_defaults()

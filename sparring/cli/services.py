@@ -6,8 +6,9 @@ from typing import Any
 
 from sparring.errors import InputError, SparringError
 from sparring.infra import progress, services
+from sparring.infra.postgres import is_postgres, require_prefect_database
 from sparring.infra.prefect_server import require_reachable, use_standing_server
-from sparring.registry.connection import registry_exists, ui_address
+from sparring.registry.connection import configured_uri, connect, registry_exists, ui_address
 
 Result = dict[str, Any]
 
@@ -15,9 +16,15 @@ Result = dict[str, Any]
 def start_services(ports: dict[str, int | None]) -> Result:
     if services.is_users_own("prefect", services.Services.read(), ports["prefect"]):
         require_reachable()
+    else:
+        require_prefect_database()
+    if database := is_postgres(configured_uri() or ""):
+        connect()
     running, started = services.start(ports)
     prefect, mlflow = running.url("prefect"), running.url("mlflow")
-    variables = {"PREFECT_API_URL": prefect and f"{prefect}/api", "MLFLOW_TRACKING_URI": mlflow}
+    variables = {"PREFECT_API_URL": prefect and f"{prefect}/api"}
+    # Exported in place of the database's address, it would give the next `up` an empty registry.
+    variables["MLFLOW_TRACKING_URI"] = None if database else mlflow
     return {
         "started": started,
         "prefect": prefect or "at PREFECT_API_URL",

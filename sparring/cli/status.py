@@ -1,6 +1,5 @@
 """`status` and `history`: where models stand, how they got there, and what runs next."""
 
-import contextlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -9,7 +8,7 @@ from sparring.cli.schedules import read_schedules
 from sparring.errors import InputError
 from sparring.infra.home import home
 from sparring.infra.services import Services
-from sparring.infra.store import Busy, open_store
+from sparring.infra.store import open_store
 from sparring.registry.connection import registry_exists
 from sparring.registry.curves import last_call
 from sparring.registry.evidence import grounds, score_text
@@ -104,7 +103,7 @@ def _model_status(registry: Registry, name: str) -> Result:
     history = History(registry, name)
     held = {stage: history.versions.get(number or 0) for stage, number in history.stages.items()}
     call = last_call(registry, name)
-    if call and call["outcome"] == "running" and not _is_being_trained(name):
+    if call and call["outcome"] == "running" and not open_store().is_locked(f"{name}.trainer"):
         call["outcome"] = "killed"
     return history.stages | {
         "versions": [number for number, version in history.versions.items() if not version.removed],
@@ -123,12 +122,6 @@ def _details(version: Version) -> Result:
         "scores": version.scores,
         "evidence": version.evidence,
     }
-
-
-def _is_being_trained(model: str) -> bool:
-    with contextlib.suppress(Busy), open_store().lock(f"{model}.trainer", 0, ""):
-        return False
-    return True
 
 
 def _move(move: Move) -> Result:
