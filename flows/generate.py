@@ -42,7 +42,7 @@ def generate(
     (chosen, _), store = request.continued(registry), request.store
     with (
         request.dataset_to_fill(dataset) as filled,
-        training_pool(chosen, store, None, load_great_expectations) as pool,
+        training_pool(chosen, store, None, load_great_expectations, learns=False) as pool,
     ):
         folder, pace, before = f"datasets/{filled.name}", Pace(request.limit), len(filled.shards)
         version, player = None, None

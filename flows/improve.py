@@ -85,7 +85,8 @@ class _Rounds:
                 # If the gate has used up the budget, its version may as well be the last.
                 last = last or (gated and pace.is_last())
                 speed = f"{(report.steps - steps_before) / seconds:,.0f} steps/s"
-                found = self._rating + found
+                outside = training.intake.counts["used"]
+                found = f"{outside:,} games by agents  " * bool(outside) + self._rating + found
                 say(f"round {version.origin.round}  v{version.number}  {speed}  {found}".rstrip())
             training.tidy()
             busy += training.pool.take_busy_seconds()
@@ -93,7 +94,13 @@ class _Rounds:
             report.table = play_cross_table(training, pace.table_deadline())
         busy, total = busy + training.pool.take_busy_seconds(), pace.elapsed
         seconds_by_use = {"total": total, "orchestration": max(0.0, total - busy)}
-        return {"rounds": pace.rounds, "steps": report.steps, "seconds": seconds_by_use}
+        return {
+            "rounds": pace.rounds,
+            "steps": report.steps,
+            "seconds": seconds_by_use,
+            "shares": report.shares(),
+            "agents": {name: report.from_agents[name] for name in ("used", "stale", "refused")},
+        }
 
     def play_round(self) -> Version | None:
         """The new version, unless the round is void."""

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -49,6 +50,8 @@ class Report:
         staging = training.lineage.stage(STAGING)
         self._first_step = staging.origin.steps if staging else 0
         self.games = self.steps = self.valid_rounds = 0
+        self.from_agents: Counter[str] = Counter()
+        self._worker_seconds: dict[str, float] = defaultdict(float)
         self.promoted: list[int] = []
         # The gate's last sitting: the version, and its evidence.
         self.sitting: tuple[int, dict[str, Any]] | None = None
@@ -60,6 +63,14 @@ class Report:
         self.steps += sum(shard.steps for shard in shards)
         for step in ("self-play", "training", "validation"):
             self._training.seconds[step] += this.seconds[step]
+        self.from_agents += self._training.intake.counts
+        for use, seconds in this.worker_seconds().items():
+            self._worker_seconds[use] += seconds
+
+    def shares(self) -> dict[str, float]:
+        """Of the workers' time in rounds."""
+        total = sum(self._worker_seconds.values())
+        return {use: seconds / total for use, seconds in self._worker_seconds.items()}
 
     def add_verdict(self, version: Version, evidence: dict[str, Any]) -> None:
         self.sitting = version.number, evidence
@@ -107,13 +118,23 @@ class Report:
             "### Validation",
             f"{self.valid_rounds:,} round{'s' * (self.valid_rounds != 1)} passed every check: "
             f"{self.games:,} games ({self.steps:,} steps).",
+            self._about_agents(),
             "### Time in each step",
             markdown.table(["Step", "Seconds at work"], seconds),
             "Self-play, training and validation work side by side.",
         ]
+        if shares := ", ".join(f"{use} {share:.1%}" for use, share in self.shares().items()):
+            parts.append(f"The workers' time in rounds: {shares}.")
         if self.table:
             parts += ["### Cross-table", pages.cross_table_section(self.table, markdown.table)]
         return "\n\n".join(filter(None, parts))
+
+    def _about_agents(self) -> str:
+        counts = self.from_agents
+        return (
+            f"Outside agents played {counts['used']:,} of them. Of their shards, "
+            f"{counts['stale']:,} came too late and {counts['refused']:,} failed a check."
+        ) * bool(counts)
 
     def _curves(self) -> list[Curve]:
         training, found = self._training, []

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 
+from sparring.devices import pick_device
 from sparring.errors import InputError
 from sparring.infra.ray_cluster import local_cores
 from sparring.infra.store import Store, open_store
@@ -19,7 +20,7 @@ from sparring.registry.names import STAGING, check_name, model_name
 from sparring.registry.stages import Stages
 from sparring.registry.versions import Version
 from sparring.settings import parse_duration
-from sparring.tasks.placement import count_actors
+from sparring.tasks.placement import count_actors, no_gpu
 
 # `status` takes the trainer's lock for an instant, to tell a run from one that was killed.
 _GLANCE_SECONDS = 0.3
@@ -51,7 +52,9 @@ class Request:
 
         playing = self.recipe.self_play
         if ray_address() is None:
-            count_actors(playing.actors, local_cores(), learner=True)
+            count_actors(playing.actors, local_cores(), self.recipe.compute.learners)
+            if self.recipe.compute.device == "cuda" and pick_device(True) != "cuda":
+                raise no_gpu("torch can use no GPU on this machine")
         self.store: Store = open_store()
         self.dataset, algorithm = None, self.recipe.make_algorithm()
         algorithm.check_libraries()

@@ -183,7 +183,7 @@ class InProcess:
 @contextlib.contextmanager
 def _panel(actors: int | None, chunks: int) -> Iterator[Panel]:
     if ray_address() is None:
-        count_actors(actors or 0, local_cores(), learner=False)
+        count_actors(actors or 0, local_cores(), learners=0)
     if chunks == 1 or (actors is None and chunks <= _FEW_CHUNKS):
         yield InProcess()
         return

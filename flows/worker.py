@@ -1,4 +1,4 @@
-"""The worker of `sparring up`: Prefect's process worker, which first thins out a backlog."""
+"""The worker of `sparring up` and of the containers: Prefect's, but it thins out a backlog."""
 
 import asyncio
 import os
@@ -50,6 +50,8 @@ def _thin_out() -> None:
 
 
 if __name__ == "__main__":
+    # In a container, one worker after another has the same id.
+    worker_marker(os.getpid()).unlink(missing_ok=True)
     asyncio.run(
         Worker(WORK_POOL, name=socket.gethostname(), prefetch_seconds=_PREFETCH_SECONDS).start()
     )

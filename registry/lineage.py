@@ -20,7 +20,7 @@ from sparring.registry.models import Registry
 from sparring.registry.names import PRODUCTION, STAGING
 from sparring.registry.retention import KEEP_CHAMPIONS
 from sparring.registry.stages import Stages
-from sparring.registry.versions import Origin, Version
+from sparring.registry.versions import ACTING, Origin, Version
 
 CROSS_TABLE_FORMAT = 1
 
@@ -55,7 +55,7 @@ class Lineage:
         return newest.number
 
     def publish(
-        self, bundle: Bundle, origin: Origin, data: pages.Data | None = None
+        self, bundle: Bundle, origin: Origin, data: pages.Data | None = None, acting: str = ""
     ) -> Version | None:
         """Registers and stages a version. None if a person has moved `staging` off its parent."""
         self.notice_moves()
@@ -81,6 +81,7 @@ class Lineage:
                 version = self._registry.newest(self.model)
                 if version is None or version.removed or not version.origin.same_round(origin):
                     tags = origin.to_tags() | {FLAVOR_TAG: FLAVOR}
+                    tags |= {ACTING: acting} if acting else {}
                     made = self._client.create_model_version(
                         self.model, f"{run.artifact_uri}/{folder}", run.run_id, tags, None, page
                     )

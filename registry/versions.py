@@ -10,6 +10,8 @@ from sparring.errors import SparringError
 TAGS_FORMAT = 1
 # The time at which `gc` removed a version's bundle. Its record stays.
 REMOVED = "removed"
+# The hash of the weights that outside agents play with. Older versions have none.
+ACTING = "acting_sha256"
 
 
 @dataclass(frozen=True)

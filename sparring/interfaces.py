@@ -14,6 +14,8 @@ from sparring.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from sparring.learners.team import Team
+
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Arrays: TypeAlias = dict[str, Array]
 
@@ -61,6 +63,8 @@ class Weights:
     tick: int
     arrays: Arrays
     opponents: tuple[Opponent, ...] = ()
+    # When the learner gave them out, in seconds since the epoch.
+    time: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -229,6 +233,10 @@ class Learner(ABC):
     @abstractmethod
     def restore(self, state: Arrays) -> None: ...
 
+    def join(self, team: Team) -> None:
+        """From now on it works out only its portion of each batch. See `splits_batches`."""
+        raise NotImplementedError
+
     def rows_per_tick(self) -> int | None:
         """The rows that one `update` trains on, for the curve of sample reuse."""
         return None
@@ -242,6 +250,10 @@ class Algorithm(ABC):
     plays_league = False
     # It learns only from games that its own recent weights played, so not from a dataset.
     on_policy = False
+    # It keeps a buffer, and so can use games that outside agents played a round or two ago.
+    replays = False
+    # Whether its learners can `join` a team.
+    splits_batches = False
 
     def __init__(self, game: Game, settings: Any) -> None:
         self.game = game

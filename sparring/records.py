@@ -18,6 +18,8 @@ _FORMAT_KEY = b"sparring.format"
 ORIGIN = pa.schema(
     {"actor": pa.int32(), "tick": pa.int64(), "game": pa.int32(), "weights_tick": pa.int64()}
 )
+# The actor of games that an outside agent played.
+OUTSIDE = -1
 
 
 def list_column(values: Array, lengths: Array) -> pa.Array:

@@ -53,10 +53,8 @@ class RayCollector:
         self._running: dict[Any, Any] = {}
         with contextlib.ExitStack() as stack:
             stack.enter_context(ray_cluster())
-            remote: Any = ray.remote(num_cpus=place(workers, learner=False).actor["num_cpus"])(
-                _Worker
-            )
-            self._pool = Pool([remote.remote() for _ in range(workers)], None)
+            remote: Any = ray.remote(num_cpus=place(workers, learners=0).actor["num_cpus"])(_Worker)
+            self._pool = Pool([remote.remote() for _ in range(workers)], [])
             for worker in self._pool.actors:
                 stack.callback(ray.kill, worker)
             self.update(policy)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sparring.errors import InputError
 
-# Past this, actors only slow each other down and use up memory.
+# Past this, workers only slow each other down and use up memory.
 ACTORS_PER_CORE = 2
 # A larger machine is used in full only when asked: each worker holds about 300 MB.
 MOST_BY_DEFAULT = 8
@@ -18,34 +18,53 @@ class Placement:
     learner: dict[str, float]
 
 
-def count_actors(asked: int, cores: int, learner: bool) -> int:
-    if asked > ACTORS_PER_CORE * cores:
-        raise InputError(
-            f"{asked} actors need at least {math.ceil(asked / ACTORS_PER_CORE)} CPUs, and there "
-            f"are {cores}. Ask for fewer, such as --actors {cores}."
-        )
-    return asked or min(max(1, cores - learner), MOST_BY_DEFAULT)
+def count_actors(asked: int, cores: int, learners: int) -> int:
+    for count, kind, how in (
+        (asked, "actors", f"--actors {cores}"),
+        (learners, "learners", "--set compute.learners=1"),
+    ):
+        if count > ACTORS_PER_CORE * cores:
+            raise InputError(
+                f"{count} {kind} need at least {math.ceil(count / ACTORS_PER_CORE)} CPUs, and "
+                f"there are {cores}. Ask for fewer, such as {how}."
+            )
+    return asked or min(max(1, cores - learners), MOST_BY_DEFAULT)
 
 
-def plan(asked: int, learner: bool, cores: int, gpus: float, nodes: int) -> Placement:
-    actors = count_actors(asked, cores, learner)
-    actor_share: dict[str, float] = {"num_cpus": 1 if actors <= cores else 1 / ACTORS_PER_CORE}
-    # With no core to spare the learner asks for none, and shares.
-    learner_share: dict[str, float] = {"num_cpus": int(actors < cores)}
-    if gpus >= 1 and nodes == 1:
+def no_gpu(where: str) -> InputError:
+    return InputError(
+        f'compute.device is "cuda", and {where}. With "auto", the CPU is used where there is none.'
+    )
+
+
+def plan(asked: int, learners: int, cores: int, gpus: int, nodes: int) -> Placement:
+    actors = count_actors(asked, cores, learners)
+    actor: dict[str, float] = {"num_cpus": 1 if actors <= cores else 1 / ACTORS_PER_CORE}
+    # With too few cores to spare, the learners ask for none, and share.
+    learner: dict[str, float] = {"num_cpus": int(actors + learners <= cores)}
+    if gpus and nodes == 1 and not 1 < learners <= gpus:
         # Actors judge on the GPU, and may be set to play there.
-        share = math.floor(10_000 / (actors + learner)) / 10_000
-        actor_share["num_gpus"] = learner_share["num_gpus"] = share
-    elif gpus >= 1:
-        learner_share["num_gpus"] = 1
-    return Placement(actors, actor_share, learner_share)
+        actor["num_gpus"] = learner["num_gpus"] = _one_of(actors + learners)
+    elif gpus and learners:
+        learner["num_gpus"] = _one_of(math.ceil(learners / gpus))
+        if nodes == 1 and gpus > learners:
+            actor["num_gpus"] = _one_of(actors)
+    return Placement(actors, actor, learner)
 
 
-def place(asked: int, learner: bool) -> Placement:
+def place(asked: int, learners: int, device: str = "auto") -> Placement:
     """The plan for the Ray that this process is connected to."""
     import ray
 
     have, nodes = ray.cluster_resources(), sum(node["Alive"] for node in ray.nodes())
     if have.get("CPU", 0) < 1:
         raise InputError("Sparring needs at least 1 CPU, and the Ray cluster has 0.")
-    return plan(asked, learner, int(have["CPU"]), have.get("GPU", 0), nodes)
+    gpus = 0 if device == "cpu" else int(have.get("GPU", 0))
+    if device == "cuda" and not gpus:
+        raise no_gpu("the Ray cluster has no GPU")
+    return plan(asked, learners, int(have["CPU"]), gpus, nodes)
+
+
+def _one_of(sharers: int) -> float:
+    """Ray counts in ten-thousandths."""
+    return math.floor(10_000 / sharers) / 10_000

@@ -18,7 +18,7 @@ from sparring.interfaces import Array
 from sparring.judges.sampling import Chunk, Hearing
 from sparring.recipes.recipe import Recipe
 from sparring.registry.datasets import Dataset
-from sparring.tasks.placement import place
+from sparring.tasks.placement import no_gpu, place
 from sparring.tasks.worker import LearnWorker, PlayWorker, Span, Worker
 
 logger = logging.getLogger(__name__)
@@ -31,9 +31,8 @@ _CHUNKS_IN_FLIGHT = 2
 
 
 class Pool:
-    def __init__(self, actors: list[Any], learner: Any) -> None:
-        self.actors, self.learner = actors, learner
-        self.workers = [*actors, learner] if learner else actors
+    def __init__(self, actors: list[Any], learners: list[Any]) -> None:
+        self.actors, self.learners, self.workers = actors, learners, [*actors, *learners]
         self.cancelled = threading.Event()
         self._spans: list[Span] = []
 
@@ -71,6 +70,11 @@ class Pool:
             raise Cancelled("The run was stopped.")
         return np.concatenate([samples[index] for index in range(len(chunks))])
 
+    def record_columns(self) -> Any:
+        """The schema of what the actors play."""
+        played = self.actors[0].collect.remote(self.learners[0].weights.remote(), 0, 1, 0)
+        return self.fetch([played])[0].batch.records.schema
+
     def note_busy(self, spans: Iterable[Span]) -> None:
         self._spans.extend(spans)
 
@@ -78,7 +82,7 @@ class Pool:
         """The time since the last call in which some worker played, learned or judged."""
         spans, self._spans = sorted(self._spans), []
         total = reached = 0.0
-        for start, end in spans:
+        for start, end, *_ in spans:
             total += max(0.0, end - max(start, reached))
             reached = max(reached, end)
         return total
@@ -86,33 +90,51 @@ class Pool:
 
 @contextlib.contextmanager
 def training_pool(
-    recipe: Recipe, store: Store, dataset: Dataset | None, meanwhile: Callable[[], None]
+    recipe: Recipe,
+    store: Store,
+    dataset: Dataset | None,
+    meanwhile: Callable[[], None],
+    learns: bool = True,
 ) -> Iterator[Pool]:
     progress.show("starting Ray")
     with ray_cluster():
-        plan = place(recipe.self_play.actors, learner=True)
+        count = recipe.compute.learners if learns else 1
+        plan = place(recipe.self_play.actors, count, recipe.compute.device)
         player = _remote(PlayWorker, plan.actor, _RESTARTS)
         actors = [
             player.remote("num_gpus" in plan.actor, index, recipe, store, dataset)
             for index in range(plan.actors)
         ]
         # A restarted learner would have lost its state, so its death ends the run.
-        learner = _remote(LearnWorker, plan.learner, 0).remote("num_gpus" in plan.learner, store)
-        with _running(Pool(actors, learner), meanwhile) as pool:
+        learner = _remote(LearnWorker, plan.learner, 0)
+        learners = [learner.remote("num_gpus" in plan.learner, store) for _ in range(count)]
+        with _running(Pool(actors, learners), meanwhile) as pool:
+            devices = pool.fetch([each.device.remote() for each in learners])
+            if recipe.compute.device == "cuda" and set(devices) != {"cuda"}:
+                raise no_gpu("torch can use no GPU on a learner's host")
             if len(ray.nodes()) > 1:
-                _require_shared(store, pool, pool.workers if dataset else [learner])
-            pool.fetch([actor.ready.remote() for actor in actors])
+                _require_shared(store, pool, pool.workers if dataset else learners)
+            ready = [actor.ready.remote() for actor in actors]
+            if count > 1:
+                _form_team(pool, plan.learner.get("num_gpus") == 1 and set(devices) == {"cuda"})
+            pool.fetch(ready)
             yield pool
 
 
 @contextlib.contextmanager
 def judging_pool(actors: int) -> Iterator[Pool]:
     with ray_cluster():
-        plan = place(actors, learner=False)
+        plan = place(actors, learners=0)
         judge = _remote(Worker, plan.actor, _RESTARTS)
         workers = [judge.remote("num_gpus" in plan.actor) for _ in range(plan.actors)]
-        with _running(Pool(workers, None)) as pool:
+        with _running(Pool(workers, [])) as pool:
             yield pool
+
+
+def _form_team(pool: Pool, own_gpus: bool) -> None:
+    ranked = list(enumerate(pool.learners))
+    where = pool.fetch([each.open_meeting.remote(rank == 0) for rank, each in ranked])[0]
+    pool.fetch([each.meet.remote(where, rank, len(ranked), own_gpus) for rank, each in ranked])
 
 
 def _require_shared(store: Store, pool: Pool, users: list[Any]) -> None:

@@ -28,7 +28,7 @@ def register(
     validated: str,
 ) -> Version | None:
     """None if the round is void, because `staging` was moved while it ran."""
-    learned = trained.learned
+    learned, spent = trained.learned, this.worker_seconds()
     if learned.records_sha256 != validated:
         raise BadRecords("what was validated is what was trained on")
     bundle = Bundle(training.recipe, learned.exported)
@@ -52,12 +52,14 @@ def register(
         samples=game.transcribe(shards[-1].read(training.store).slice(0, SAMPLE_GAMES)),
         pictures=learned.pictures,
     )
-    version = training.lineage.publish(bundle, origin, data)
+    version = training.lineage.publish(bundle, origin, data, learned.acting_sha256)
     if version:
         training.loaded = version.number
         metrics = {n if "/" in n else f"loss/{n}": each for n, each in trained.losses.items()}
         metrics["speed/steps-a-second"] = data.steps / (time.monotonic() - this.started)
         metrics["training/staleness-in-ticks"] = learned.staleness
+        metrics |= {f"time/{use}": each / sum(spent.values()) for use, each in spent.items()}
+        metrics |= {f"agents/{name}": count for name, count in training.intake.counts.items()}
         if learned.reuse:
             metrics["training/sample-reuse"] = learned.reuse
         training.lineage.curves.record_metrics(version, metrics | {"round": this.number})

@@ -4,13 +4,17 @@ import threading
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from sparring.infra.store import Store
 from sparring.recipes.recipe import Recipe
 from sparring.registry.datasets import Shard
 from sparring.seeds import derive_seed
 from sparring.tasks.pool import Pool
+from sparring.tasks.worker import Span
+
+if TYPE_CHECKING:
+    from sparring.tasks.intake import Intake
 
 T = TypeVar("T")
 # Calls are sent this far ahead of the oldest unfinished one, so that the workers go on while the
@@ -75,9 +79,12 @@ class Round:
         self.ticks_in_flight = min(max(fitting, 2), _MOST_TICKS_AHEAD)
         # Empty, or a Ray reference to the league's opponents.
         self.league: Any = ()
+        self.intake: Intake | None = None
         self._seed, self.started = seed, time.monotonic()
         # How long each of the side-by-side tasks has been at work.
         self.seconds: dict[str, float] = defaultdict(float)
+        # Seconds, summed over workers. Each task has its own, so no lock is needed.
+        self._work = {use: [0.0, 0.0] for use in ("playing", "learning")}
         # Both hold Ray references, often to results that are still being worked out.
         self.weights: Stream[Any] = Stream(recipe.self_play.lag + 1)
         self.batches: Stream[list[Any]] = Stream(recipe.self_play.lag + 1)
@@ -85,6 +92,18 @@ class Round:
 
     def seed(self, *path: int | str) -> int:
         return derive_seed(self._seed, *path)
+
+    def note(self, use: str, spans: list[Span]) -> None:
+        self.pool.note_busy(spans)
+        self._work[use][0] += sum(span.seconds - span.exchange for span in spans)
+        self._work[use][1] += sum(span.handover + span.exchange for span in spans)
+
+    def worker_seconds(self) -> dict[str, float]:
+        """What all the workers together have spent the round on, so far."""
+        spent = {use: busy for use, (busy, _) in self._work.items()}
+        spent["syncing"] = sum(syncing for _, syncing in self._work.values())
+        total = len(self.pool.workers) * (time.monotonic() - self.started)
+        return spent | {"waiting": max(0.0, total - sum(spent.values()))}
 
     def stop_ticks(self) -> None:
         self.weights.close()

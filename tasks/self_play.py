@@ -1,10 +1,12 @@
 """Self-play: keeps the actors at work, feeds the learner, and leaves the games in the store."""
 
+import time
 from collections import deque
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import ray
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
@@ -14,6 +16,7 @@ from sparring.records import to_parquet
 from sparring.registry.datasets import Shard
 from sparring.tasks.expectations import BadRecords
 from sparring.tasks.round import Round, Written
+from sparring.tasks.worker import Played, Span
 
 SHARD_BYTES = 32 << 20
 # Half of the object store of a Ray that is started here.
@@ -23,22 +26,16 @@ _BYTES_AHEAD = 128 << 20
 @task(task_run_name="self_play, round {this.number}", cache_policy=NO_CACHE, persist_result=False)
 def self_play(this: Round) -> list[Shard]:
     """Tick t plays with the weights of `lag` ticks before, or those that the round began with."""
-    settings, actors = this.recipe.self_play, this.pool.actors
-    each, extra = divmod(settings.steps_per_tick, len(actors))
+    settings = this.recipe.self_play
     writer, in_flight = _ShardWriter(this), deque[list[Any]]()
     try:
-        weights = this.pool.learner.weights.remote()
+        weights = this.pool.learners[0].weights.remote()
         for tick in this.ticks:
             if this.learns and tick - this.ticks.start > settings.lag:
                 weights = this.weights.take()
             if weights is None:
                 break
-            calls = [
-                actor.collect.remote(
-                    weights, tick, each + (i < extra), this.seed("play", tick, i), this.league
-                )
-                for i, actor in enumerate(actors)
-            ]
+            calls = _outside_games(this, tick) or _own_games(this, tick, weights)
             in_flight.append(calls)
             if this.learns and not this.batches.put(calls):
                 break
@@ -56,11 +53,27 @@ def self_play(this: Round) -> list[Shard]:
     return writer.shards
 
 
+def _own_games(this: Round, tick: int, weights: Any) -> list[Any]:
+    each, extra = divmod(this.recipe.self_play.steps_per_tick, len(this.pool.actors))
+    return [
+        actor.collect.remote(
+            weights, tick, each + (i < extra), this.seed("play", tick, i), this.league
+        )
+        for i, actor in enumerate(this.pool.actors)
+    ]
+
+
+def _outside_games(this: Round, tick: int) -> list[Any]:
+    batch = this.intake.batch_for(tick) if this.intake else None
+    return [ray.put(Played(batch, Span(now := time.time(), now)))] if batch else []
+
+
 class _ShardWriter:
     def __init__(self, this: Round) -> None:
         self._round = this
         self.shards: list[Shard] = []
-        self._tables: list[pa.Table] = []
+        # Each with its actor and its tick.
+        self._tables: list[tuple[pa.Table, int, int]] = []
         self._ticks = range(this.ticks.start, this.ticks.start)
         self._bytes = 0
         # The size of a tick is known once the first has come.
@@ -70,9 +83,9 @@ class _ShardWriter:
         """Takes in the next tick. False if validation has stopped."""
         this = self._round
         played = this.pool.fetch(calls)
-        this.pool.note_busy(each.span for each in played)
+        this.note("playing", [each.span for each in played])
         this.seconds["self-play"] += max(each.span.seconds for each in played)
-        self._tables += [each.batch.records for each in played]
+        self._tables += [(p.batch.records, i, self._ticks.stop) for i, p in enumerate(played)]
         self._bytes += (size := sum(each.batch.records.nbytes for each in played))
         if self._ticks.stop == this.ticks.start:
             self.ticks_ahead = min(this.ticks_in_flight, max(2, _BYTES_AHEAD // (size + 1)))
@@ -89,11 +102,10 @@ class _ShardWriter:
     def _write(self) -> bool:
         this, tables, ticks = self._round, self._tables, self._ticks
         self._tables, self._bytes, self._ticks = [], 0, range(ticks.stop, ticks.stop)
-        for index, table in enumerate(tables):
-            if not table.schema.equals(tables[0].schema) or "steps" not in table.column_names:
-                late, actor = divmod(index, len(this.pool.actors))
-                raise BadRecords("records have the game's columns", actor, ticks.start + late)
-        records = pa.concat_tables(tables)
+        for table, actor, tick in tables:
+            if not table.schema.equals(tables[0][0].schema) or "steps" not in table.column_names:
+                raise BadRecords("records have the game's columns", actor, tick)
+        records = pa.concat_tables(table for table, _, _ in tables)
         data, key = to_parquet(records), f"{this.records}/{len(self.shards):05}.parquet"
         this.store.put(key, data)
         shard = Shard(key, sha256(data), records.num_rows, pc.sum(records["steps"]).as_py() or 0)

@@ -20,29 +20,31 @@ class Trained:
 @task(task_run_name="train, round {this.number}", cache_policy=NO_CACHE, persist_result=False)
 def train(this: Round, checkpoint: str) -> Trained | None:
     """None if the games stopped coming. The task that stopped them has the reason."""
-    learner, in_flight = this.pool.learner, deque[Any]()
+    learners, in_flight = this.pool.learners, deque[Any]()
     losses: dict[str, list[float]] = defaultdict(list)
 
     def settle_oldest() -> None:
-        found, span = this.pool.fetch([in_flight.popleft()])[0]
-        this.pool.note_busy([span])
-        this.seconds["training"] += span.seconds
-        for name, loss in found.items():
-            losses[name].append(loss)
+        reports = this.pool.fetch(in_flight.popleft())
+        this.note("learning", [span for _, span in reports])
+        this.seconds["training"] += reports[0][1].seconds
+        for found, _ in reports:
+            for name, loss in found.items():
+                losses[name].append(loss)
 
     try:
-        update = learner.update.options(num_returns=2)
+        updates = [learner.update.options(num_returns=2) for learner in learners]
         for tick in this.ticks:
             if (played := this.batches.take()) is None:
                 return None
-            weights, report = update.remote(this.seed("learn", tick), *played)
-            this.weights.put(weights)
-            in_flight.append(report)
+            calls = [update.remote(this.seed("learn", tick), *played) for update in updates]
+            this.weights.put(calls[0][0])
+            in_flight.append([report for _, report in calls])
             if len(in_flight) > this.ticks_in_flight:
                 settle_oldest()
         while in_flight:
             settle_oldest()
     finally:
         this.stop_ticks()
-    learned = this.pool.fetch([learner.finish_round.remote(checkpoint)])[0]
+    others = [learner.begin_round.remote() for learner in learners[1:]]
+    learned = this.pool.fetch([learners[0].finish_round.remote(checkpoint), *others])[0]
     return Trained(learned, {name: sum(found) / len(found) for name, found in losses.items()})

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from sparring.errors import SparringError
 from sparring.infra import progress
 from sparring.infra.store import Store
+from sparring.interfaces import Arrays
 from sparring.recipes.recipe import Recipe
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
@@ -17,6 +18,7 @@ from sparring.registry.names import PRODUCTION, STAGING, model_folder
 from sparring.registry.versions import Version
 from sparring.seeds import derive_seed
 from sparring.tasks.expectations import BadRecords
+from sparring.tasks.intake import Intake
 from sparring.tasks.pool import Pool
 from sparring.tasks.round import Round
 
@@ -28,7 +30,7 @@ class Training:
         self, model: str, recipe: Recipe, registry: Registry, store: Store, pool: Pool
     ) -> None:
         self.model, self.recipe, self.registry, self.store = model, recipe, registry, store
-        self.pool = pool
+        self.pool, self.intake = pool, Intake(model, recipe, store, pool)
         self.lineage = Lineage(registry, store, model)
         # The version that the learner holds, untouched: 0 is a new learner, None is unknown.
         self.loaded: int | None = None
@@ -56,9 +58,10 @@ class Training:
 
     def describe_start(self) -> str:
         parent, actors = self.follow_staging(), len(self.pool.actors)
-        device = self.pool.fetch([self.pool.learner.device.remote()])[0]
+        device = self.pool.fetch([self.pool.learners[0].device.remote()])[0]
+        learners = f"{count} learners" if (count := len(self.pool.learners)) > 1 else "a learner"
         start = f"Continuing {parent}" if parent else f"Training a new model, {self.model},"
-        return f"{start} with {actors} actor{'s' * (actors > 1)} and a learner on {device}."
+        return f"{start} with {actors} actor{'s' * (actors > 1)} and {learners} on {device}."
 
     def begin_round(self) -> tuple[Round, Version | None]:
         parent = self.follow_staging()
@@ -67,6 +70,8 @@ class Training:
         records, attempt = clear_round(self.store, self._folder, number)
         seed = derive_seed(self.recipe.seed, number, attempt, self.lineage.fork(parent))
         this = Round(self.recipe, self.store, self.pool, number, tick, records, seed, learns=True)
+        self.intake.begin_round(self.registry, parent)
+        this.intake = self.intake
         return this, parent
 
     def checkpoint_key(self, this: Round) -> str:
@@ -105,13 +110,18 @@ class Training:
 
 
 def start_learner(pool: Pool, registry: Registry, recipe: Recipe, version: Version | None) -> None:
-    start = pool.learner.start
-    if pool.fetch([start.remote(recipe, version and version.origin, None)])[0] or not version:
+    def start(weights: Arrays | None) -> bool:
+        origin = version and version.origin
+        return all(
+            pool.fetch([each.start.remote(recipe, origin, weights) for each in pool.learners])
+        )
+
+    if start(None) or not version:
         return
     progress.say(
         f"{version} has no checkpoint left: going on from its weights, with empty buffers."
     )
-    pool.fetch([start.remote(recipe, version.origin, registry.fetch(version).weights)])
+    start(registry.fetch(version).weights)
 
 
 def clear_round(store: Store, folder: str, number: int) -> tuple[str, int]:

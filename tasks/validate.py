@@ -9,7 +9,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from sparring.interfaces import Check, Game
-from sparring.records import ORIGIN, RecordsDigest
+from sparring.records import ORIGIN, OUTSIDE, RecordsDigest
 from sparring.repeats import repeated_runs
 from sparring.tasks.expectations import BadRecords, first_breach
 from sparring.tasks.round import Round
@@ -27,8 +27,12 @@ def validate(this: Round) -> str:
             started = time.monotonic()
             records = written.shard.read(this.store)
             check_delivery(records, len(this.pool.actors), written.ticks)
-            check_games(game, records, lag, may_repeat=bool(settings.dataset))
             digest.update(records)
+            # Outside agents' games were checked before they were let in.
+            if (outside := records["actor"].to_numpy() == OUTSIDE).any():
+                records = records.filter(~outside)
+            if records.num_rows:
+                check_games(game, records, lag, may_repeat=bool(settings.dataset))
             this.seconds["validation"] += time.monotonic() - started
     except BaseException:
         this.stop_ticks()
@@ -39,12 +43,14 @@ def validate(this: Round) -> str:
 
 
 def check_delivery(records: pa.Table, actors: int, ticks: range) -> None:
-    calls = (records["tick"].to_numpy() - ticks.start) * actors + records["actor"].to_numpy()
-    games = np.bincount(calls, minlength=len(ticks) * actors)
+    late, players = records["tick"].to_numpy() - ticks.start, records["actor"].to_numpy()
+    own = players != OUTSIDE
+    games = np.bincount((late * actors + players)[own], minlength=len(ticks) * actors)
+    games += np.bincount(late[~own], minlength=len(ticks)).repeat(actors)
     check = Check("every actor delivers games in every tick", "games", 1, math.inf)
     if breach := first_breach({"games": games}, [check]):
-        late, actor = divmod(breach.row or 0, actors)
-        raise BadRecords(check.rule, actor, ticks.start + late, detail=breach.detail)
+        offset, actor = divmod(breach.row or 0, actors)
+        raise BadRecords(check.rule, actor, ticks.start + offset, detail=breach.detail)
 
 
 def check_games(game: Game, records: pa.Table, lag: int | None, may_repeat: bool) -> None:

@@ -5,7 +5,7 @@ import math
 import socket
 import time
 from statistics import fmean
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sparring.bundle import require_finite
 from sparring.devices import pick_device, steady_torch
@@ -18,8 +18,13 @@ from sparring.recipes.recipe import Recipe
 from sparring.records import RecordsDigest, with_origin
 from sparring.registry.checkpoints import read_checkpoint, write_checkpoint
 from sparring.registry.datasets import Dataset, StoredGames
+from sparring.registry.inbox import write_acting
 from sparring.registry.versions import Origin
 from sparring.seeds import derive_seed
+
+if TYPE_CHECKING:
+    from sparring.learners.team import Team
+    from sparring.tasks.meeting import Place
 
 
 class Span(NamedTuple):
@@ -27,6 +32,10 @@ class Span(NamedTuple):
 
     start: float
     end: float
+    # How long its inputs had been on their way while it was idle.
+    handover: float = 0.0
+    # The part of it that went on exchanging gradients and copying weights.
+    exchange: float = 0.0
 
     @property
     def seconds(self) -> float:
@@ -47,6 +56,7 @@ class Learned(NamedTuple):
     records_sha256: str
     checkpoint: str
     checkpoint_sha256: str
+    acting_sha256: str
     # The mean age, in ticks, of the weights that played the games which it took in.
     staleness: float
     # Rows trained on for each step played, if the learner says.
@@ -59,6 +69,7 @@ class Worker:
     def __init__(self, use_gpu: bool) -> None:
         self._device = pick_device(use_gpu)
         self._sampler = Sampler(self._device)
+        self._idle_since = 0.0
 
     def device(self) -> str:
         return self._device
@@ -72,6 +83,11 @@ class Worker:
     def sample(self, hearing: Hearing, chunk: Chunk) -> tuple[Array, Span]:
         start = time.time()
         return self._sampler.sample(hearing, chunk), Span(start, time.time())
+
+    def _span(self, inputs_made: float, start: float, exchange: float = 0.0) -> Span:
+        handover = max(0.0, start - max(inputs_made, self._idle_since))
+        self._idle_since = time.time()
+        return Span(start, self._idle_since, handover, exchange)
 
 
 class PlayWorker(Worker):
@@ -99,7 +115,7 @@ class PlayWorker(Worker):
     ) -> Played:
         start, weights = time.time(), dataclasses.replace(weights, opponents=league)
         batch = with_origin(self.prepare().collect(weights, steps, seed), self._index, tick)
-        return Played(batch, Span(start, time.time()))
+        return Played(batch, self._span(weights.time, start))
 
 
 class LearnWorker(Worker):
@@ -109,7 +125,21 @@ class LearnWorker(Worker):
         super().__init__(use_gpu)
         self._store = store
         self._tick = self._steps = 0
-        self._begin_round()
+        self._team: Team | None = None
+        self.begin_round()
+
+    def open_meeting(self, hosts: bool) -> "Place | None":
+        import ray
+
+        from sparring.tasks.meeting import Meeting
+
+        self._meeting = Meeting(ray.util.get_node_ip_address())
+        return self._meeting.host(ray.get_runtime_context().get_temp_dir()) if hosts else None
+
+    def meet(self, place: "Place", rank: int, size: int, own_gpu: bool) -> None:
+        # NCCL refuses learners that share a GPU.
+        backend = "nccl" if own_gpu else "gloo"
+        self._team = self._meeting.join(place, rank, size, backend)
 
     def start(self, recipe: Recipe, origin: Origin | None, exported: Arrays | None) -> bool:
         """Becomes the learner of `origin`, by its checkpoint or else from `exported`.
@@ -119,9 +149,11 @@ class LearnWorker(Worker):
         seed = derive_seed(recipe.seed, "learner")
         self._algorithm = recipe.make_algorithm()
         self._learner = self._algorithm.learner(seed, self._device)
+        if self._team:
+            self._learner.join(self._team)
         steady_torch()
         self._tick, self._steps = (origin.tick, origin.steps) if origin else (0, 0)
-        self._begin_round()
+        self.begin_round()
         if origin is None:
             return True
         if exported is not None:
@@ -133,7 +165,7 @@ class LearnWorker(Worker):
         return state is not None
 
     def weights(self) -> Weights:
-        return Weights(self._tick, self._learner.weights())
+        return Weights(self._tick, self._learner.weights(), time=time.time())
 
     def update(self, seed: int, *played: Played) -> tuple[Weights, tuple[dict[str, float], Span]]:
         start, batches = time.time(), [each.batch for each in played]
@@ -146,22 +178,27 @@ class LearnWorker(Worker):
         for name, loss in losses.items():
             if not math.isfinite(loss):
                 raise SparringError(f"{name} is {loss} {when}. A lower learning rate may help.")
-        self._tick += 1
-        weights = self.weights()
+        self._tick, copying = self._tick + 1, time.time()
+        # Actors take the first learner's.
+        weights = Weights(self._tick, {}) if self._team and self._team.rank else self.weights()
         require_finite(weights.arrays, when)
-        return weights, (losses, Span(start, time.time()))
+        exchange = time.time() - copying
+        if self._team:
+            exchange, self._team.seconds = exchange + self._team.seconds, 0.0
+        return weights, (losses, self._span(max(p.span.end for p in played), start, exchange))
 
     def finish_round(self, checkpoint: str) -> Learned:
         exported = self._learner.export()
         require_finite(exported, f"at step {self._steps:,}")
         written = write_checkpoint(self._store, checkpoint, self._learner.save())
+        acting = write_acting(self._store, checkpoint, self.weights())
         ticks, steps = self._tick - self._first_tick, self._steps - self._first_step
         rows = self._learner.rows_per_tick()
         reuse = rows * ticks / steps if rows and steps else None
         counts = self._tick, self._steps, self._digest.hexdigest()
         age, pictures = fmean(self._ages), self._draw(exported)
-        self._begin_round()
-        return Learned(exported, *counts, checkpoint, written, age, reuse, pictures)
+        self.begin_round()
+        return Learned(exported, *counts, checkpoint, written, acting, age, reuse, pictures)
 
     def _draw(self, exported: Arrays) -> dict[str, bytes]:
         if not (game := self._algorithm.game).picture:
@@ -169,6 +206,6 @@ class LearnWorker(Worker):
         game.draw(self._algorithm.policy(exported, self._device), figure := new_figure(11, 7.5))
         return {f"{game.picture}.png": picture_bytes(figure, "png")}
 
-    def _begin_round(self) -> None:
+    def begin_round(self) -> None:
         self._digest, self._ages = RecordsDigest(), list[int]()
         self._first_tick, self._first_step = self._tick, self._steps

@@ -7,7 +7,6 @@ from collections import deque
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from sparring.games.poker.policy import PokerPolicy
 from sparring.interfaces import Weights
@@ -80,6 +79,9 @@ def wait_until(found, seconds=240):
 
 
 def survivors(processes, seconds):
+    # Here, since the GPU's tests must do without it.
+    import psutil
+
     def alive(process):
         with contextlib.suppress(psutil.NoSuchProcess):
             return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

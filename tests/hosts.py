@@ -41,7 +41,7 @@ def network(count):
     if os.geteuid() != 0 or not shutil.which("ip"):
         pytest.skip("network namespaces need root and iproute2")
     switch = f"sparring-{secrets.token_hex(3)}"
-    hosts = [Host(f"{switch}-{n}", f"192.0.2.{n}") for n in range(1, count + 1)]
+    hosts = [Host(f"{switch}-{n}", f"10.77.0.{n}") for n in range(1, count + 1)]
     if subprocess.run(["ip", "netns", "add", switch]).returncode:
         pytest.skip("network namespaces cannot be made here")
     with contextlib.ExitStack() as stack:

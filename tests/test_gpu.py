@@ -1,14 +1,47 @@
-"""These need only torch, numba, numpy, pyarrow and safetensors."""
+"""The GPU's results beside the CPU's. Without one, a stand-in looks for stray tensors.
+
+They need only pytest and the core's dependencies: torch, numba, numpy, pyarrow and safetensors.
+"""
+
+import contextlib
 
 import numpy as np
 import pytest
 import torch
 from helpers import SMALL, SMALL_DAN, SMALL_MUZERO, assert_same_arrays, make_judge, run_ticks
+from pretend_gpu import PretendGpu
 
 from sparring.interfaces import Weights
 from sparring.recipes.files import load_recipe
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+HAS_GPU = torch.cuda.is_available()
+
+
+@pytest.fixture(autouse=True, params=["real", "pretend"])
+def gpu(request):
+    if (request.param == "real") != HAS_GPU:
+        pytest.skip("there is a real GPU" if HAS_GPU else "there is no CUDA GPU")
+    with contextlib.nullcontext() if HAS_GPU else PretendGpu():
+        yield
+
+
+def test_a_stray_tensor_is_noticed():
+    there = torch.ones(3, device="cuda") * 2
+    for mistake in (lambda: there + torch.ones(3), there.numpy):
+        with pytest.raises((AssertionError, RuntimeError, TypeError)):
+            mistake()
+
+
+@pytest.mark.parametrize("name", ["tictactoe", "gomoku"])
+def test_mixed_precision_has_nearly_the_losses_of_full(name):
+    full, mixed = (
+        load_recipe(name, [*SMALL_MUZERO, f"learner.fit.mixed_precision={on}"]).make_algorithm()
+        for on in ("false", "true")
+    )
+    learners = full.learner(0, "cpu"), mixed.learner(0, "cuda" if HAS_GPU else "cpu")
+    batch = full.actor().collect(Weights(0, learners[0].weights()), 100, 0)
+    exact, rounded = (learner.update([batch], 0) for learner in learners)
+    assert exact != rounded == pytest.approx(exact, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["leduc", "holdem", "holdem-cluster"])
@@ -61,6 +94,8 @@ def test_routing_samples_and_learns_on_the_gpu_as_on_the_cpu(name, settings):
 )
 def test_ppo_and_its_kin_learn_on_the_gpu_as_on_the_cpu(name):
     if name.startswith("pendulum"):
+        if not HAS_GPU:
+            pytest.skip("TorchRL asks CUDA itself, which the stand-in cannot answer for")
         pytest.importorskip("gymnasium")
         pytest.importorskip("torchrl")
     algorithm = load_recipe(name).make_algorithm()

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring.errors import InputError
+from sparring.flows.request import Request
 from sparring.recipes.files import built_in, load_recipe
 from sparring.recipes.recipe import Recipe
 from sparring.recipes.writing import annotated_toml
@@ -125,16 +126,24 @@ def test_durations():
             parse_duration(text)
 
 
-@given(st.integers(0, 64), st.integers(1, 64), st.integers(0, 2), st.integers(1, 2))
-def test_workers_always_fit_the_cluster_or_are_refused_with_both_numbers(asked, cores, gpus, nodes):
+@given(*(st.integers(*ends) for ends in ((0, 64), (1, 4), (2, 64), (0, 5), (1, 2))))
+def test_workers_always_fit_the_cluster_or_are_refused_with_both_numbers(
+    asked, learners, cores, gpus, nodes
+):
     if asked > 2 * cores:
         with pytest.raises(InputError, match=f"{asked} actors.* there are {cores}"):
-            plan(asked, True, cores, gpus, nodes)
+            plan(asked, learners, cores, gpus, nodes)
         return
-    found = plan(asked, True, cores, gpus, nodes)
+    found = plan(asked, learners, cores, gpus, nodes)
     for resource, have in (("num_cpus", cores), ("num_gpus", gpus)):
-        assert (
-            found.actors * found.actor.get(resource, 0) + found.learner.get(resource, 0)
-            <= have + 1e-9
-        )
+        actor, learner = found.actor.get(resource, 0), found.learner.get(resource, 0)
+        assert found.actors * actor + learners * learner <= have + 1e-9
     assert ("num_gpus" in found.learner) == (gpus > 0)
+    if 1 < learners <= gpus:
+        assert found.learner["num_gpus"] == 1
+
+
+def test_asking_for_a_gpu_that_is_not_there_is_refused(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(InputError, match="no GPU on this machine"):
+        Request("kuhn", settings=["compute.device=cuda"])

@@ -20,6 +20,18 @@ def generate(arguments: Namespace) -> Result:
     return _run_flow("generate", arguments, dataset=arguments.dataset)
 
 
+def agent(arguments: Namespace) -> Result:
+    from sparring.infra.store import open_store
+    from sparring.registry.players import open_registry
+    from sparring.settings import parse_duration
+    from sparring.tasks.outside_agent import serve
+
+    seconds = None if arguments.budget is None else parse_duration(arguments.budget)
+    model = arguments.model.removesuffix("@staging")
+    (registry := open_registry(model)).require_model(model)
+    return serve(registry, open_store(), model, seconds, arguments.shards)
+
+
 def evaluate(arguments: Namespace) -> Result:
     from sparring.flows import scoring
 

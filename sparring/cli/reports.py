@@ -35,6 +35,11 @@ def generate(result: Result, arguments: Namespace) -> Report:
     )
 
 
+def agent(result: Result, arguments: Namespace) -> Report:
+    sent = f"{result['games']:,} games ({result['steps']:,} steps)"
+    return f"{sent} were left for the trainer of {result['model']}.", ""
+
+
 def evaluate(result: Result, arguments: Namespace) -> Report:
     lines = [result["agent"]]
     for name, score in result["scores"].items():

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.learners.state import gather_parameters
+from sparring.learners.team import Team
 
 _MOMENTUM, _SECOND_MOMENTUM = 0.9, 0.99
 # Each pass of this quintic moves singular values nearer to 1.
@@ -39,7 +40,7 @@ class Optimiser(nn.Module):
 
     def __init__(self, net: nn.Module, settings: Descent, largest_norm: float = 5.0) -> None:
         super().__init__()
-        self._settings, self._largest_norm = settings, largest_norm
+        self._settings, self._largest_norm, self.team = settings, largest_norm, Team()
         inner = [each for name, each in net.named_parameters() if ".inner." in name]
         others = [each for name, each in net.named_parameters() if ".inner." not in name]
         # Inner layers lie first, by shape, so that those of a shape are one batch of matrices.
@@ -53,8 +54,11 @@ class Optimiser(nn.Module):
         self.register_buffer("mean", torch.zeros_like(self._weights))
         self.register_buffer("square", torch.zeros_like(self._weights))
 
-    def descend(self, loss: Tensor) -> None:
-        self._step(self._gradient(loss))
+    def descend(self, loss: Tensor, share: float = 1.0) -> None:
+        """In a team, `loss` is the mean over this learner's `share` of the batch."""
+        self.team.average(gradient := self._gradient(loss), share)
+        self._step(gradient)
+        self.team.align(self._weights, int(self.updates))
 
     def descend_along(self, gradients: Iterable[Tensor]) -> None:
         """One for each of the net's parameters, in their order, where none is an inner layer."""

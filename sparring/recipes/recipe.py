@@ -11,12 +11,24 @@ from sparring.errors import InputError
 from sparring.interfaces import Algorithm, Game, Judge
 from sparring.own_files import file_of, receive, short_name, text_of
 from sparring.plugins import find_game, find_judge, find_learner
-from sparring.recipes.sections import MAX_SEED, Gate, Judging, Keep, League, Limit, SelfPlay
+from sparring.recipes.sections import (
+    MAX_SEED,
+    Agents,
+    Compute,
+    Gate,
+    Judging,
+    Keep,
+    League,
+    Limit,
+    SelfPlay,
+)
 from sparring.settings import parse_duration, read_settings, suggest, walk_settings
 
 RECIPE_FORMAT = 1
 _SECTIONS: dict[str, type] = {
     "self_play": SelfPlay,
+    "compute": Compute,
+    "agents": Agents,
     "league": League,
     "limit": Limit,
     "gate": Gate,
@@ -45,6 +57,8 @@ class Recipe:
     gate: Gate
     keep: Keep
     league: League = League()
+    compute: Compute = Compute()
+    agents: Agents = Agents()
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Recipe":
@@ -114,6 +128,12 @@ class Recipe:
         tests = [name for name in fixed if self.make_judge(self.judges[name][1]).fixed_set]
         return tests or [name for name in fixed if self.judges[name][0].gate] or fixed
 
+    def oldest_usable(self) -> int:
+        """The age, in ticks, of the oldest weights whose games are taken from outside agents."""
+        if find_learner(self.learner.name).replays:
+            return self.agents.rounds * self.self_play.ticks_per_round
+        return self.self_play.lag
+
     def check(self) -> None:
         """Refuses parts that do not fit each other."""
         algorithm = self.make_algorithm()
@@ -126,6 +146,10 @@ class Recipe:
             who = f"{self.game.name} has one team" if algorithm.game.has_returns else None
             raise InputError(
                 f"{who or f'{self.learner.name} plays only itself'}, so league.size must be 0."
+            )
+        if self.compute.learners > 1 and not algorithm.splits_batches:
+            raise InputError(
+                f"{self.learner.name} cannot split its batches, so compute.learners must be 1."
             )
         if self.limit.budget:
             parse_duration(self.limit.budget)

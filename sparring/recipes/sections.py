@@ -1,6 +1,7 @@
 """The parts of a recipe that belong to the pipeline, whatever the game and the learner."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from sparring.settings import setting
 
@@ -16,6 +17,20 @@ class SelfPlay:
     ticks_per_round: int = setting(100, "Ticks between versions", low=1, high=1_000_000)
     lag: int = setting(2, "Ticks by which actors' weights trail the learner's", low=0, high=64)
     dataset: str = setting("", "Learn from these stored records, and play no games")
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto is cuda if there is a GPU")
+    learners: int = setting(1, "They split each batch, and average gradients", low=1, high=64)
+
+
+@dataclass(frozen=True)
+class Agents:
+    share: float = setting(0.5, "Of ticks, the most that outside agents play", low=0, high=1)
+    rounds: int = setting(
+        2, "How old their games may be, for a learner with a buffer", low=1, high=100
+    )
 
 
 @dataclass(frozen=True)

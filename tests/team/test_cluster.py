@@ -1,5 +1,5 @@
-"""Three hosts with no disk in common. The head runs the command, S3 and PostgreSQL; one of the
-others plays, and one learns."""
+"""Three hosts with no disk in common. The head runs the command, S3 and PostgreSQL; each of the
+others has a CPU and, as far as Ray knows, a GPU."""
 
 import json
 import os
@@ -50,7 +50,7 @@ class Cluster:
     def start(self):
         head = ["--head", "--include-dashboard=false", "--num-cpus=0"]
         assert self._ray(self.head, self.head.prefix, head).wait() == 0
-        join = [f"--address={self.environment['RAY_ADDRESS']}", "--num-cpus=1"]
+        join = [f"--address={self.environment['RAY_ADDRESS']}", "--num-cpus=1", "--num-gpus=1"]
         joining = [self._ray(node, node.without(self.folder), join) for node in self.nodes]
         assert [each.wait() for each in joining] == [0, 0]
 
@@ -82,16 +82,16 @@ def cluster():
 
 
 def test_training_runs_across_hosts_and_leaves_no_secret(cluster):
-    run = cluster.python("-m", "sparring", "train", TESTS / "toy.toml", "--rounds", 3, "--json")
-    places = {}
+    settings = [f"--set={each}" for each in ("compute.learners=2", "self_play.ticks_per_round=30")]
+    run = cluster.python("-m", "sparring", "train", "kuhn", "--rounds", 2, *settings, "--json")
+    titles = []
     for line in run.stderr:
         if line.startswith("Training a new model"):
-            for node in cluster.nodes:
-                titles = " ".join(each.name() for each in node.processes())
-                places |= {kind: node for kind in ("Play", "Learn") if f"ray::{kind}" in titles}
+            titles = [" ".join(each.name() for each in node.processes()) for node in cluster.nodes]
     result = json.loads(run.communicate()[0])
-    assert (result.get("staging"), result.get("production")) == (3, 3), result
-    assert places["Play"] is not places["Learn"]
+    assert (result.get("staging"), result.get("production")) == (2, 2), result
+    assert [each.count("ray::Learn") for each in titles] == [1, 1]
+    assert sum(result["shares"].values()) == pytest.approx(1)
 
     keys = cluster.python("-c", LIST_KEYS).communicate()[0]
     assert all(name in keys for name in ("checkpoint.json", ".parquet", "weights.safetensors"))
@@ -101,19 +101,20 @@ def test_training_runs_across_hosts_and_leaves_no_secret(cluster):
     assert postgres.query(cluster.databases[1], "SELECT state_name FROM flow_run") == "Completed"
 
     written = [postgres.run("pg_dump", postgres.uri(each)).stdout for each in cluster.databases]
-    assert all("toy" in dump for dump in written)
+    assert all("kuhn" in dump for dump in written)
     written += [path.read_text(errors="replace") for path in home.rglob("*") if path.is_file()]
     assert [secret for secret in cluster.secrets if secret in "".join(written)] == []
 
 
 START_POOL = """
-import sys
+import os, sys
 from sparring.errors import SparringError
 from sparring.infra.store import open_store
 from sparring.recipes.files import load_recipe
 from sparring.tasks.pool import training_pool
+recipe = load_recipe(sys.argv[1], [f"compute.device={os.environ.get('DEVICE', 'cpu')}"])
 try:
-    with training_pool(load_recipe(sys.argv[1]), open_store(), None, lambda: None):
+    with training_pool(recipe, open_store(), None, lambda: None):
         pass
 except SparringError as error:
     print(error)
@@ -124,8 +125,9 @@ except SparringError as error:
     ("change", "complaint"),
     [
         ({"SPARRING_STORE": ""}, "does not see the store"),
+        ({"DEVICE": "cuda"}, "no GPU on a learner's host"),
         ({"RAY_AUTH_TOKEN": "wrong"}, "token"),
-        ({"RAY_ADDRESS": "192.0.2.1:6380"}, "Connection refused"),
+        ({"RAY_ADDRESS": "10.77.0.1:6380"}, "Connection refused"),
     ],
 )
 def test_what_would_not_work_is_refused(cluster, change, complaint):

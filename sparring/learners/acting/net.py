@@ -13,6 +13,7 @@ from sparring.games.envs.spec import Spec
 from sparring.games.envs.transforms import merged_moments, standardised
 from sparring.interfaces import Array
 from sparring.learners.acting.settings import NetSettings
+from sparring.learners.transfer import to_device
 
 
 class Read(NamedTuple):
@@ -90,9 +91,7 @@ class Net(nn.Module):
             self.register_buffer("seen", torch.zeros((), dtype=torch.int64))
 
     def tensor(self, array: Array) -> Tensor:
-        # Torch warns of arrays that are read-only, as those from Arrow and Ray are.
-        found = torch.from_numpy(array if array.flags.writeable else array.copy())
-        return found.to(self.head.weight.device)
+        return to_device(array, self.head.weight.device)
 
     def prepare(self, observations: Array) -> Tensor:
         seen = self.tensor(observations).float()
@@ -152,7 +151,7 @@ def _recall(lstm: nn.LSTM, rows: Tensor, lengths: Array) -> Tensor:
     """Each track is read from its first step. Padding follows the real steps and is dropped."""
     count, longest = len(lengths), int(lengths.max())
     times = np.arange(len(rows)) - (np.cumsum(lengths) - lengths).repeat(lengths)
-    places = torch.from_numpy(times * count + np.arange(count).repeat(lengths)).to(rows.device)
+    places = to_device(times * count + np.arange(count).repeat(lengths), rows.device)
     padded = rows.new_zeros((longest * count, rows.shape[1])).index_copy(0, places, rows)
     recalled, _ = lstm(padded.unflatten(0, (longest, count)))
     return recalled.flatten(0, 1).index_select(0, places)

@@ -16,6 +16,8 @@ TORCHRL = "0.15"
 
 
 class Adapted(EnvAlgorithm):
+    replays = True
+
     def __init__(self, game: Game, settings: Any) -> None:
         super().__init__(game, settings)
         if not self.spec.continuous:

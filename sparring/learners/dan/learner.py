@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from sparring.games.routing.fleet import before_moves
@@ -19,6 +18,7 @@ from sparring.learners.dan.nets import DanNet, View, view_of
 from sparring.learners.dan.policy import POINTS_AT_ONCE, DanPolicy
 from sparring.learners.dan.settings import DanSettings
 from sparring.learners.optimiser import Optimiser
+from sparring.learners.transfer import to_device
 
 
 def is_shorter(ours: Array, theirs: Array, error_rate: float) -> bool:
@@ -82,7 +82,7 @@ class DanLearner(Learner):
             if len(rows):
                 logits = self._net(View(*(each[rows] for each in view)))
                 legal, moves, weights = (
-                    torch.as_tensor(each[rows], device=logits.device)
+                    to_device(each[rows], logits.device)
                     for each in (view.legal, made.astype(np.int64), excess.astype(np.float32))
                 )
                 logs = logits.masked_fill(~legal, -1e4).log_softmax(1)

@@ -11,6 +11,7 @@ from sparring.games.routing.fleet import Fleet, legal_moves
 from sparring.games.routing.instances import RADIUS, Frame
 from sparring.interfaces import Array
 from sparring.learners.dan.settings import NetSettings
+from sparring.learners.transfer import to_device
 
 
 class View(NamedTuple):
@@ -74,9 +75,7 @@ class DanNet(nn.Module):
 
     def forward(self, view: View) -> Tensor:
         """Logits [rows, points], with any number for an illegal move."""
-        places, others, out, legal = (
-            torch.as_tensor(x, device=self.key.weight.device) for x in view
-        )
+        places, others, out, legal = (to_device(x, self.key.weight.device) for x in view)
         cities = torch.cat([self.depot(places[:, :1]), self.city(places[:, 1:])], 1)
         for layer in self.city_encoder:
             cities = layer(cities, cities)

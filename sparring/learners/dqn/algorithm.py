@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 class Dqn(EnvAlgorithm):
     Settings = DqnSettings
+    replays = True
     title = "DQN"
 
     def __init__(self, game: Game, settings: DqnSettings) -> None:

@@ -10,6 +10,7 @@ from sparring.learners.muzero.settings import MuZeroSettings
 
 class MuZero(Algorithm):
     Settings = MuZeroSettings
+    replays = splits_batches = True
     settings: MuZeroSettings
 
     def __init__(self, game: Game, settings: MuZeroSettings) -> None:

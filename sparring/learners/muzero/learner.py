@@ -17,6 +17,7 @@ from sparring.learners.muzero.replay import Replay
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.learners.muzero.targets import unroll
 from sparring.learners.optimiser import Optimiser
+from sparring.learners.team import Team
 
 
 class MuZeroLearner(Learner):
@@ -70,6 +71,9 @@ class MuZeroLearner(Learner):
         self._replay.restore(state.unnest("replay", saved))
         self._owed = float(saved["owed"][0])
 
+    def join(self, team: Team) -> None:
+        self._optimiser.team = team
+
     def rows_per_tick(self) -> int | None:
         return self._rows // self._ticks if self._ticks else None
 
@@ -77,11 +81,12 @@ class MuZeroLearner(Learner):
         rules, settings = self._rules, self._settings
         views = len(rules.cell_maps) if settings.replay.symmetries else 1
         symmetries = rng.integers(views, size=len(numbers))
-        batch = unroll(self._replay, rules, settings, numbers, symmetries)
-        losses, errors = unrolled_losses(self._net, batch, weights, settings.fit, self._device)
+        own, share = (team := self._optimiser.team).portion(len(numbers))
+        batch = unroll(self._replay, rules, settings, numbers[own], symmetries[own])
+        losses, errors = unrolled_losses(self._net, batch, weights[own], settings.fit, self._device)
         stacked = torch.stack(list(losses.values()))
-        self._optimiser.descend(stacked.sum())
-        self._replay.note_errors(numbers, errors)
+        self._optimiser.descend(stacked.sum(), share)
+        self._replay.note_errors(numbers, team.gather(errors, len(numbers), self._device))
         self._optimiser.average(self._net, self._averaged, settings.fit.averaging)
         return dict(zip(losses, stacked.tolist(), strict=True))
 

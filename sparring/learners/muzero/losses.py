@@ -9,6 +9,7 @@ from sparring.learners.muzero.nets import Net
 from sparring.learners.muzero.settings import FitSettings
 from sparring.learners.muzero.support import two_hot
 from sparring.learners.muzero.targets import Unrolled
+from sparring.learners.transfer import to_device
 
 
 def unrolled_losses(
@@ -17,14 +18,16 @@ def unrolled_losses(
     """Weighted losses by name, and the error [n] of the value at each sample's first step."""
 
     def tensor(array: Array) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array)).to(device)
+        return to_device(np.ascontiguousarray(array), device)
 
     steps, count = batch.reached.shape
-    hidden = [net.represent(tensor(net.stack(batch.frames)))]
-    for moves in tensor(batch.moves):
-        hidden.append(net.imagine(hidden[-1], moves))
-    states = torch.cat(hidden)
-    outputs = net.predict(states)
+    # Weights, losses and the optimiser stay in full precision.
+    with torch.autocast(device.partition(":")[0], torch.bfloat16, settings.mixed_precision):
+        hidden = [net.represent(tensor(net.stack(batch.frames)))]
+        for moves in tensor(batch.moves):
+            hidden.append(net.imagine(hidden[-1], moves))
+        states = torch.cat(hidden)
+        states, outputs = states.float(), net.predict(states).float()
     policy, value, reward, goes_on = outputs.view(steps, count, -1).split(net.output_sizes, dim=2)
     share = (batch.reached * weights / (steps * count)).astype(np.float32)
 

@@ -8,6 +8,7 @@ from sparring.games.stepwise.episodes import Frames
 from sparring.interfaces import Array
 from sparring.learners.muzero.nets import Net
 from sparring.learners.muzero.settings import MuZeroSettings
+from sparring.learners.transfer import to_device
 from sparring.search.search import Found, Model, Prediction, search
 from sparring.search.settings import SearchSettings
 
@@ -27,8 +28,8 @@ class LearnedModel:
 
     def expand(self, parents: Array, actions: Array, node: int) -> Prediction:
         device = self._states.device
-        rows = torch.from_numpy(parents * len(self._trees) + self._trees).to(device)
-        moves = torch.from_numpy(actions).to(device)
+        rows = to_device(parents * len(self._trees) + self._trees, device)
+        moves = to_device(actions, device)
         self._states[node] = hidden = self._net.imagine(self._rows.index_select(0, rows), moves)
         return self._net.read(self._net.predict(hidden))
 
@@ -60,7 +61,7 @@ class Planner:
     def look(self, frames: Frames) -> tuple[Tensor, Array, Array]:
         """Hidden states, logits that rule illegal moves out, and values, with no search."""
         net = self.net
-        hidden = net.represent(torch.from_numpy(net.stack(frames)).to(self._device))
+        hidden = net.represent(to_device(net.stack(frames), self._device))
         outputs = net.predict(hidden).cpu().numpy()
         legal = net.rules.legal(frames.states[:, 0])
         return hidden, np.where(legal, outputs[:, : net.rules.actions], _NEVER), net.values(outputs)

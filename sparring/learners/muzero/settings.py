@@ -72,6 +72,7 @@ class FitSettings:
     observation_weight: float = setting(
         0.0, "Of a loss for the model's guess at the next observation", low=0, high=100
     )
+    mixed_precision: bool = setting(False, "Updates compute in bfloat16; for large nets on a GPU")
 
 
 @dataclass(frozen=True)

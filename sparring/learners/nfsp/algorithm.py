@@ -11,6 +11,7 @@ from sparring.learners.nfsp.settings import NfspSettings
 class Nfsp(Algorithm):
     Settings = NfspSettings
     settings: NfspSettings
+    replays = splits_batches = True
 
     def __init__(self, game: Game, settings: NfspSettings) -> None:
         super().__init__(game, settings)

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from sparring.interfaces import Arrays
+from sparring.interfaces import Array, Arrays
 from sparring.learners import state
 from sparring.learners.buffers import CircularBuffer, Reservoir
 from sparring.learners.nfsp.nets import Net
 from sparring.learners.nfsp.settings import FitSettings
+from sparring.learners.team import Team
 
 _ADAM: dict[str, Any] = {
     "beta1": 0.9,
@@ -35,12 +36,19 @@ class Fit:
             self._moments.register_buffer("step", self.weights.new_zeros(()))
             self._moments.register_buffer("exp_avg", torch.zeros_like(self.weights))
             self._moments.register_buffer("exp_avg_sq", torch.zeros_like(self.weights))
-        self.updates = 0
+        self.updates, self.team = 0, Team()
+
+    def draw(self, batches: int, rng: np.random.Generator) -> Array:
+        """This learner's portions of so many batches, one after another."""
+        rows = self.buffer.sample(batches * self.settings.batch, rng)
+        own = self.team.portion(self.settings.batch).rows
+        return rows.reshape(batches, self.settings.batch, -1)[:, own].reshape(-1, rows.shape[1])
 
     def descend(self, loss: Tensor) -> float:
         rate = self.settings.rate / math.sqrt(1 + self.settings.rate_decay * self.updates)
         parts = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         gradient = torch.cat([part.ravel() for part in parts])
+        self.team.average(gradient, self.team.portion(self.settings.batch).share)
         limit = self.settings.max_gradient_norm
         if limit and (norm := gradient.norm().item()) > limit:
             gradient *= limit / norm
@@ -51,6 +59,7 @@ class Fit:
         else:
             self.weights.add_(gradient, alpha=-rate)
         self.updates += 1
+        self.team.align(self.weights, self.updates)
         return loss.item()
 
     def save(self) -> Arrays:

@@ -17,6 +17,7 @@ from sparring.learners.nfsp.fit import Fit
 from sparring.learners.nfsp.inputs import encode_views
 from sparring.learners.nfsp.nets import Net, make_nets
 from sparring.learners.nfsp.settings import NfspSettings
+from sparring.learners.team import Team
 
 # A small pot learns its value from a large one, which magnifies errors: unbounded, they diverge.
 _MOST_POTS = 3
@@ -61,7 +62,7 @@ class _Seat:
         while left := settings.updates_per_tick - len(losses):
             until_copy = settings.target_every - self.q.updates % settings.target_every
             count = min(left, until_copy, _MOST_BATCHES_AT_ONCE)
-            drawn = Transitions.unpack(self.replay.sample(count * settings.batch, rng))
+            drawn = Transitions.unpack(self.q.draw(count, rng))
             columns = (drawn.views, drawn.actions, drawn.continues, self.returns(drawn))
             batches = zip(*(np.split(column, count) for column in columns), strict=True)
             losses += [self._descend_q(*batch) for batch in batches]
@@ -83,11 +84,11 @@ class _Seat:
             targets = targets.clip(-bound, bound)
         counts = np.bincount(taken, minlength=stakes.unit.size)
         means = (np.bincount(taken, targets, len(counts)) / counts.clip(1)).astype(np.float32)
-        weights = balanced(counts, settings.balance) * np.float32(len(taken) / settings.batch)
+        weights = balanced(counts, settings.balance) * np.float32(len(taken) / len(views))
         estimates = values.action_values(net(inputs), stakes.legal, settings.dueling)
         errors = estimates.reshape(-1) - net.tensor(means)
         # The spread of equal rows' targets adds to the loss, but not to its gradient.
-        spread = float(np.square(targets - means.take(taken)).sum()) / settings.batch
+        spread = float(np.square(targets - means.take(taken)).sum()) / len(views)
         return (
             self.q.descend(errors.square().dot(net.tensor(weights * counts.astype(np.float32))))
             + spread
@@ -112,7 +113,7 @@ class _Seat:
 
     def update_average(self, rng: np.random.Generator) -> float:
         net = self.average.net
-        lessons = self.reservoir.sample(self._settings.average.batch, rng)
+        lessons = self.average.draw(1, rng)
         inputs, row_of = encode_views(self._game, lessons[:, :-1], self._recurrent)
         taken = row_of * inputs.menus.shape[1] + lessons[:, -1]
         counts = np.bincount(taken, minlength=inputs.menus.size).reshape(inputs.menus.shape)
@@ -152,6 +153,10 @@ class NfspLearner(Learner):
                 losses["average_loss"] += [seat.update_average(rng) for _ in updates]
             seat.tick += 1
         return {name: sum(found) / len(found) for name, found in losses.items() if found}
+
+    def join(self, team: Team) -> None:
+        for seat in self.seats:
+            seat.q.team = seat.average.team = team
 
     def rows_per_tick(self) -> int:
         fits = self._settings.q, self._settings.average

@@ -16,6 +16,7 @@ from sparring.games.poker.game import Poker
 from sparring.interfaces import Array
 from sparring.learners.nfsp.inputs import Betting, Inputs
 from sparring.learners.nfsp.settings import NetSettings
+from sparring.learners.transfer import to_device
 
 
 class Layers(nn.Module):
@@ -57,7 +58,7 @@ class Net(nn.Module):
         return self.to(self.device)
 
     def tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return to_device(array, self.device)
 
     def advance(
         self, features: Array, memory: Sequence[Tensor], parents: Array

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from sparring.arrays import masked_softmax
@@ -11,6 +10,7 @@ from sparring.games.poker.engine import FOLD_ACTION, NO_MOVE
 from sparring.games.poker.rules import Rules
 from sparring.interfaces import Array
 from sparring.learners.nfsp.settings import NfspSettings, QSettings, Temperature
+from sparring.learners.transfer import to_device
 
 
 class Stakes(NamedTuple):
@@ -42,8 +42,8 @@ def action_values(outputs: Tensor, legal: Array, dueling: bool) -> Tensor:
     advantages = outputs[:, :-1]
     if not dueling:
         return advantages
-    share = torch.from_numpy(legal / legal.sum(axis=1, keepdims=True, dtype=np.float32))
-    centre = (advantages * share.to(outputs.device)).sum(dim=1, keepdim=True)
+    share = legal / legal.sum(axis=1, keepdims=True, dtype=np.float32)
+    centre = (advantages * to_device(share, outputs.device)).sum(dim=1, keepdim=True)
     return advantages + (outputs[:, -1:] - centre)
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 class Reinforce(EnvAlgorithm):
     Settings: ClassVar[type] = ReinforceSettings
     title, on_policy = "REINFORCE", True
+    splits_batches = True
 
     def new_policy(self, device: str, exploring: bool) -> "NetPolicy":
         from sparring.learners.ppo.policy import DrawingPolicy, make_net

@@ -19,6 +19,7 @@ from sparring.learners.optimiser import Optimiser
 from sparring.learners.ppo import losses
 from sparring.learners.ppo.policy import make_net, used_heads
 from sparring.learners.ppo.settings import A2cSettings, PpoSettings, ReinforceSettings
+from sparring.learners.team import Team
 
 # The numbers of observations that are valued at once.
 _NUMBERS_AT_ONCE = 1 << 20
@@ -48,12 +49,16 @@ class GradientLearner(EnvLearner):
         self._settings = settings
         super().__init__(net, optimiser=self._optimiser)
 
+    def join(self, team: Team) -> None:
+        self._optimiser.team = team
+
     def _learn(self, tracks: Tracks, teams: Array, rng: np.random.Generator) -> dict[str, float]:
         settings, lessons, found = self._settings, self.lessons(tracks, teams), []
         for _ in range(settings.epochs if isinstance(settings, PpoSettings) else 1):
             for batch, lengths in self._batches(lessons, tracks.lengths, rng):
-                total, *parts = self.losses(batch, lengths)
-                self._optimiser.descend(total)
+                own, own_lengths, share = self._portion(batch, lengths)
+                total, *parts = self.losses(own, own_lengths)
+                self._optimiser.descend(total, share)
                 found += [part.detach() for part in parts]
             self._trained += len(tracks.rewards)
         # Only now, so that the net that learned saw what the net that acted saw.
@@ -92,6 +97,25 @@ class GradientLearner(EnvLearner):
         if settings.entropy:
             total = total.sub(entropy, alpha=settings.entropy)
         return total, policy, value, entropy
+
+    def _portion(
+        self, batch: Lessons, lengths: Array | None
+    ) -> tuple[Lessons, Array | None, float]:
+        """This learner's part of a batch, in whole tracks if it has lengths, and its share."""
+        team, count = self._optimiser.team, len(batch.seen)
+        if (count if lengths is None else len(lengths)) < team.size or team.size == 1:
+            return batch, lengths, 1 / team.size
+        if lengths is None:
+            rows = team.portion(count).rows
+        else:
+            tracks = team.portion(len(lengths)).rows
+            rows = slice(int(lengths[: tracks.start].sum()), int(lengths[: tracks.stop].sum()))
+            lengths = lengths[tracks]
+        return (
+            Lessons(*(column[rows] for column in batch)),
+            lengths,
+            (rows.stop - rows.start) / count,
+        )
 
     @torch.no_grad()
     def _values(self, seen: Tensor, teams: Tensor, lengths: Array) -> Array:

@@ -11,6 +11,7 @@ from sparring.learners.router.settings import NetSettings
 from sparring.learners.router.survey import CITY_INPUTS, Survey
 from sparring.learners.router.views import FEATURES, SITUATION, View
 from sparring.learners.state import seeded
+from sparring.learners.transfer import to_device
 
 HEADS, KEY = 4, 32
 # Attention is worked out for this many points at a time, which bounds its memory.
@@ -85,11 +86,11 @@ class RouterNet(nn.Module):
 
     def encode(self, survey: Survey) -> Encoded:
         device = self.taste.device
-        distances = torch.as_tensor(survey.distances, device=device)
-        spacing = torch.as_tensor(survey.spacing, device=device)[:, None]
+        distances = to_device(survey.distances, device)
+        spacing = to_device(survey.spacing, device)[:, None]
         # Heads hear the whole instance, a region of it, or only the neighbours.
         slopes = torch.cat([0 * spacing, 0 * spacing - 3 / RADIUS, -0.8 / spacing, -2 / spacing], 1)
-        cities = self.embed(torch.as_tensor(survey.inputs, device=device))
+        cities = self.embed(to_device(survey.inputs, device))
         for layer in self.layers:
             cities = layer(cities, distances, slopes[..., None, None])
         whole = functional.linear(self.norm(cities), self.decoder_weights["cities"])
@@ -104,9 +105,7 @@ class RouterNet(nn.Module):
         """Logits [instances, solutions, options], with any number where there is no option, and
         the state of mind [decisions, context] from which `forecast` reads."""
         inner, device = self.decoder_weights, self.taste.device
-        here, situation, pools, options, features = (
-            torch.as_tensor(x, device=device) for x in view
-        )
+        here, situation, pools, options, features = (to_device(x, device) for x in view)
         count, size, _ = encoded.keys.shape
         first = torch.arange(0, count * size, size, device=device)[:, None]
         options = options.clamp(min=0)

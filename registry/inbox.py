@@ -1,0 +1,74 @@
+"""Where outside agents leave games for a model's trainer, and the weights that they play with."""
+
+import re
+import uuid
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from sparring.errors import SparringError
+from sparring.infra.store import Store
+from sparring.interfaces import Weights
+from sparring.records import from_parquet, to_parquet
+from sparring.registry.checkpoints import read_checkpoint, write_checkpoint
+from sparring.registry.names import model_folder
+from sparring.registry.versions import ACTING, Version
+
+# Agents rest while this many shards wait, so a trainer that has stopped costs no more disk.
+MOST_WAITING = 64
+MOST_SHARD_BYTES = 256 << 20
+_FILE = "games.parquet"
+
+
+class Waiting(NamedTuple):
+    version: int
+    name: str
+
+
+class Inbox:
+    def __init__(self, store: Store, model: str) -> None:
+        self._store, self._folder = store, model_folder(model)
+
+    def add(self, version: Version, records: pa.Table) -> None:
+        name = f"{version.number:06}-{uuid.uuid4().hex}"
+        self._store.put(f"{self._key(name)}/{_FILE}", to_parquet(records))
+
+    def waiting(self) -> list[Waiting]:
+        """Those of the oldest version first. A shard that is still being written is left out."""
+        keys = self._store.keys(f"{self._folder}/inbox")
+        found = (re.search(rf"/((\d{{1,9}})-\w+)/{_FILE}$", key) for key in keys)
+        return [Waiting(int(each[2]), each[1]) for each in found if each]
+
+    def read(self, shard: Waiting) -> pa.Table:
+        key = self._key(shard.name)
+        if (size := self._store.size(key)) > MOST_SHARD_BYTES:
+            raise SparringError(f"A shard has at most {MOST_SHARD_BYTES:,} bytes, not {size:,}.")
+        return from_parquet(self._store.get(f"{key}/{_FILE}") or b"", shard.name)
+
+    def drop(self, shard: Waiting) -> None:
+        self._store.delete(self._key(shard.name))
+
+    def set_aside(self, shard: Waiting, report: bytes, keep: int) -> str:
+        """Gives its new address."""
+        folder = f"{self._folder}/refused"
+        others = self._store.folders(folder)
+        for old in others[: max(0, len(others) + 1 - keep)]:
+            self._store.delete(f"{folder}/{old}")
+        self._store.move(self._key(shard.name), key := f"{folder}/{shard.name}")
+        self._store.put(f"{key}/report.json", report)
+        return self._store.address(key)
+
+    def _key(self, name: str) -> str:
+        return f"{self._folder}/inbox/{name}"
+
+
+def write_acting(store: Store, checkpoint: str, weights: Weights) -> str:
+    """Apart from the checkpoint's own parts, which with the buffers can be gigabytes."""
+    return write_checkpoint(store, f"{checkpoint}/acting", weights.arrays)
+
+
+def read_acting(store: Store, version: Version) -> Weights | None:
+    """None if the version has none in this store."""
+    key, digest = f"{version.origin.checkpoint}/acting", version.tags.get(ACTING)
+    arrays = read_checkpoint(store, key, digest) if digest else None
+    return None if arrays is None else Weights(version.origin.tick, arrays)

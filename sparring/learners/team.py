@@ -1,0 +1,72 @@
+"""Learners that split each batch between them, and average their gradients.
+
+All take in the same games with the same seeds, so they hold the same buffers and draw the same
+batches. So any one's checkpoint is that of all, and their number may change between runs.
+"""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+
+from sparring.errors import SparringError
+from sparring.interfaces import Array
+
+# Unlike processors round differently, which would let the copies of the weights drift apart.
+_ALIGN_EVERY = 64
+
+
+class Portion(NamedTuple):
+    rows: slice
+    # Of the whole batch's loss. The shares of all learners sum to 1.
+    share: float
+
+
+class Team:
+    """Of more than one, it needs torch.distributed's default group."""
+
+    def __init__(self, rank: int = 0, size: int = 1) -> None:
+        self.rank, self.size = rank, size
+        # Spent in exchanges, and in waiting there for the slowest.
+        self.seconds = 0.0
+
+    def portion(self, count: int) -> Portion:
+        """This learner's. A batch that is too small to split is worked through by all."""
+        if count < self.size:
+            return Portion(slice(0, count), 1 / self.size)
+        start, stop = (count * edge // self.size for edge in (self.rank, self.rank + 1))
+        return Portion(slice(start, stop), (stop - start) / count)
+
+    def average(self, gradient: Tensor, share: float) -> None:
+        if self.size > 1:
+            with self._exchanging():
+                distributed.all_reduce(gradient.mul_(share))
+
+    def align(self, weights: Tensor, updates: int) -> None:
+        if self.size > 1 and updates % _ALIGN_EVERY == 0:
+            with self._exchanging():
+                distributed.broadcast(weights, 0)
+
+    def gather(self, own: Array, count: int, device: str) -> Array:
+        """The values [count] of a whole batch, from those of each learner's portion."""
+        if self.size == 1:
+            return own
+        whole, part = np.zeros(count, np.float32), self.portion(count)
+        whole[part.rows] = own
+        shared = torch.from_numpy(whole).to(device)
+        self.average(shared, part.share if count < self.size else 1.0)
+        return np.asarray(shared.cpu().numpy())
+
+    @contextlib.contextmanager
+    def _exchanging(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0][:300]
+            raise SparringError(f"Another learner has died, or is cut off. {cause}") from error
+        self.seconds += time.monotonic() - started

@@ -1,0 +1,110 @@
+"""The trainer's side of outside agents: their games, once checked, stand in for ticks of play."""
+
+import json
+import math
+import time
+from collections import Counter, deque
+
+import numpy as np
+import pyarrow as pa
+
+from sparring.infra import progress
+from sparring.infra.store import Store
+from sparring.interfaces import Batch
+from sparring.recipes.recipe import Recipe
+from sparring.records import ORIGIN, OUTSIDE, RecordsDigest, with_origin
+from sparring.registry.inbox import Inbox, Waiting
+from sparring.registry.models import Registry
+from sparring.registry.versions import Version
+from sparring.tasks.expectations import BadRecords
+from sparring.tasks.pool import Pool
+from sparring.tasks.validate import check_games
+
+REFUSAL_FORMAT = 1
+_LOOK_SECONDS = 2.0
+_HASHES_KEPT = 4096
+
+
+class Intake:
+    def __init__(self, model: str, recipe: Recipe, store: Store, pool: Pool) -> None:
+        self._inbox, self._recipe, self._pool = Inbox(store, model), recipe, pool
+        self._share = 0 if recipe.self_play.dataset else recipe.agents.share
+        self._oldest = recipe.oldest_usable()
+        # The tick of each version whose games may still be fresh.
+        self._ticks: dict[int, int] = {}
+        self._waiting, self._ready = deque[Waiting](), deque[tuple[int, Batch]]()
+        self._hashes = deque[str](maxlen=_HASHES_KEPT)
+        self._columns: pa.Schema | None = None
+        self._next_look = 0.0
+        # Since the round began: games `used`, and shards `stale` and `refused`.
+        self.counts: Counter[str] = Counter()
+
+    def begin_round(self, registry: Registry, parent: Version | None) -> None:
+        """Only ancestors count, so the games of a version that was rolled back do not."""
+        self._ticks, self._next_look, self.counts = {}, 0.0, Counter()
+        version, first = parent, parent.origin.tick if parent else 0
+        while self._share and version and first - version.origin.tick <= self._oldest:
+            self._ticks[version.number] = version.origin.tick
+            older = version.origin.parent
+            version = registry.version(version.model, older) if older else None
+
+    def batch_for(self, tick: int) -> Batch | None:
+        """Outside games, if it is their turn and there are any."""
+        if math.ceil((tick + 1) * self._share) == math.ceil(tick * self._share):
+            return None
+        while self._ready or self._admit_a_shard(tick):
+            version, batch = self._ready.popleft()
+            if self._is_fresh(version, tick):
+                self.counts["used"] += batch.records.num_rows
+                return with_origin(batch, OUTSIDE, tick)
+        return None
+
+    def _is_fresh(self, version: int, tick: int) -> bool:
+        return version in self._ticks and tick - self._ticks[version] <= self._oldest
+
+    def _admit_a_shard(self, tick: int) -> bool:
+        if not self._waiting and time.monotonic() >= self._next_look:
+            self._waiting.extend(self._inbox.waiting())
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+        while self._waiting and not self._ready:
+            if not self._is_fresh((shard := self._waiting.popleft()).version, tick):
+                self._inbox.drop(shard)
+                self.counts["stale"] += 1
+                continue
+            self._columns = self._columns or self._pool.record_columns()
+            try:
+                batches = self._checked(self._inbox.read(shard), self._ticks[shard.version])
+            # Whatever is in a shard, it must not end the round.
+            except Exception as error:
+                self._refuse(shard, error)
+                continue
+            # Before it is used, so that no game is learned from twice after a kill.
+            self._inbox.drop(shard)
+            self._ready.extend((shard.version, batch) for batch in batches)
+        return bool(self._ready)
+
+    def _checked(self, records: pa.Table, weights_tick: int) -> list[Batch]:
+        if not records.schema.equals(self._columns) or any(c.null_count for c in records.columns):
+            raise BadRecords("records have the columns of this trainer's actors")
+        if set(records["weights_tick"].to_pylist()) != {weights_tick}:
+            raise BadRecords("there are games, and all are by the version that the shard names")
+        check_games(self._recipe.make_algorithm().recorded_game, records, None, may_repeat=False)
+        games, digest = records.drop_columns(ORIGIN.names), RecordsDigest()
+        digest.update(games)
+        if digest.hexdigest() in self._hashes:
+            raise BadRecords("a shard is sent once")
+        self._hashes.append(digest.hexdigest())
+        # Some learners need the games of one call of an actor together.
+        calls = records["tick"].to_numpy()
+        return [
+            Batch(games.filter(calls == call).combine_chunks(), weights_tick)
+            for call in np.unique(calls)
+        ]
+
+    def _refuse(self, shard: Waiting, error: Exception) -> None:
+        report = json.dumps({"format": REFUSAL_FORMAT, "error": str(error)}, indent=2).encode()
+        address = self._inbox.set_aside(shard, report, self._recipe.keep.set_aside)
+        self.counts["refused"] += 1
+        # An agent of the wrong release would otherwise fill the screen.
+        if self.counts["refused"] == 1:
+            progress.say(f"An outside agent's games were set aside in {address}. {error}")
