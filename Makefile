@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CORE_PYTHON := $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 # A folder with weed, initdb and postgres. By default micromamba makes it.
 SERVICES ?= .services/bin
 
-.PHONY: install run test test-services lint bench
+.PHONY: install run test test-services test-gpu lint faults bench bench-gpu
 
 install: .venv/.installed
 
@@ -25,6 +26,14 @@ test-services: install $(SERVICES)/weed
 .services/bin/weed:
 	micromamba create --quiet --yes --prefix ./.services --channel conda-forge seaweedfs=4.18 postgresql=18
 
+# These two install nothing, and need only pytest and the core's dependencies.
+test-gpu:
+	$(CORE_PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "Torch can use no GPU here.")'
+	$(CORE_PYTHON) -m pytest --noconftest tests/test_gpu.py
+
+bench-gpu:
+	PYTHONPATH=. $(CORE_PYTHON) benchmarks/gpu.py
+
 # mypy cannot follow the folder mapping in pyproject.toml, so it reads a tree of links.
 lint: install
 	$(BIN)/ruff check .
@@ -32,6 +41,11 @@ lint: install
 	rm -rf .typing && mkdir -p .typing/sparring
 	cd .typing/sparring && ln -s ../../sparring/* ../../flows ../../tasks ../../registry ../../infra .
 	cd .typing && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache -p sparring
+
+# As root, for its network namespaces.
+faults: install $(SERVICES)/weed
+	$(BIN)/pip install --quiet --constraint constraints.txt 'mlflow[auth]'
+	PATH="$(abspath $(SERVICES)):$$PATH" PYTHONPATH=tests $(BIN)/python benchmarks/faults.py
 
 bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'

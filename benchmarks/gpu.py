@@ -3,7 +3,6 @@
 `gpu.py cpu` races the CPU against itself, which checks this script where there is no GPU.
 """
 
-import itertools
 import sys
 import time
 
@@ -26,22 +25,19 @@ LEARNERS = {
 JUDGES = {"holdem-cluster": "lbr", "mtsp": "sampling"}
 
 
-def rate(work):
+def milliseconds(work):
     work(0)
-    started = time.monotonic()
-    for calls in itertools.count(1):
-        work(calls)
+    started, calls = time.monotonic(), 0
+    while (seconds := time.monotonic() - started) < SECONDS:
+        work(calls := calls + 1)
         if torch.cuda.is_available():
             torch.cuda.synchronize()
-        if (seconds := time.monotonic() - started) > SECONDS:
-            return calls / seconds
+    return 1000 * seconds / calls
 
 
 def race(label, make_work):
-    cpu, gpu = (rate(make_work(device)) for device in ("cpu", DEVICE))
-    print(
-        f"{label:<36}{1000 / cpu:10.1f} ms on cpu{1000 / gpu:10.1f} ms on {DEVICE}{gpu / cpu:7.1f} times"
-    )
+    cpu, gpu = (milliseconds(make_work(device)) for device in ("cpu", DEVICE))
+    print(f"{label:<40}{cpu:8.1f} ms on cpu{gpu:8.1f} ms on {DEVICE}{cpu / gpu:6.1f} times")
 
 
 def learning(label, settings):

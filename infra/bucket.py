@@ -12,8 +12,10 @@ import boto3
 import botocore.exceptions as failures
 from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
+from urllib3.exceptions import SSLError
 
 from sparring.errors import InputError, SparringError
+from sparring.infra.store import Damaged
 
 # Above shards and checkpoint parts, since an upload in parts that is killed leaves them behind.
 MULTIPART_BYTES = 64 << 20
@@ -21,7 +23,12 @@ _ATTEMPTS, _CONNECT_SECONDS, _SILENT_SECONDS = 4, 3, 10
 _MOST_DELETED_AT_ONCE = 1000
 _ADDRESS = re.compile(r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])((?:/[\w!*'().=-]+)*)/?", re.ASCII)
 _LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
-_CUT_SHORT = (failures.IncompleteReadError, failures.ResponseStreamingError)
+_CUT_SHORT = (
+    failures.IncompleteReadError,
+    failures.ResponseStreamingError,
+    failures.ReadTimeoutError,
+    SSLError,
+)
 
 
 class Stored(NamedTuple):
@@ -53,10 +60,11 @@ class Bucket:
             for attempt in range(_ATTEMPTS):
                 try:
                     answer = client.get_object(**self._object(key))
-                    data = answer["Body"].read()
-                    break
                 except client.exceptions.NoSuchKey:
                     return None
+                try:
+                    data = answer["Body"].read()
+                    break
                 # boto3 retries a request, but not the reading of its answer.
                 except _CUT_SHORT:
                     if attempt == _ATTEMPTS - 1:
@@ -64,7 +72,7 @@ class Bucket:
         # Not every server checks the sums that boto3 sends. Other tools' objects have no hash.
         metadata = {name.lower(): value for name, value in answer["Metadata"].items()}
         if "sha256" in metadata and metadata["sha256"] != _sha256(data):
-            raise SparringError(f"{self.address}/{key} is damaged: it does not match its hash.")
+            raise Damaged(f"{self.address}/{key} is damaged: it does not match its hash.")
         now = parsedate_to_datetime(answer["ResponseMetadata"]["HTTPHeaders"]["date"])
         return Stored(data, answer["ETag"], (now - answer["LastModified"]).total_seconds())
 
@@ -142,7 +150,7 @@ class Bucket:
                 f"There are no keys for {self.address}. Set AWS_ACCESS_KEY_ID and "
                 "AWS_SECRET_ACCESS_KEY, or for an instance's role AWS_EC2_METADATA_DISABLED=false."
             ) from None
-        except (failures.BotoCoreError, failures.ClientError) as error:
+        except (failures.BotoCoreError, failures.ClientError, SSLError) as error:
             raise SparringError(f"The store {self.address} failed: {error}") from error
 
     def _connect(self) -> Any:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sparring.errors import SparringError
 from sparring.infra.bucket import Bucket, Stored
 from sparring.infra.processes import ProcessId
-from sparring.infra.store import Busy
+from sparring.infra.store import Busy, LockLost
 
 LEASE_FORMAT = 1
 LEASE_SECONDS, RENEWAL_SECONDS = 30.0, 3.0
@@ -61,7 +61,7 @@ class Lease:
         """Renews it, and raises if it has passed to another."""
         with self._writing:
             if not self._released.is_set() and not self._hand_to(self._we):
-                raise SparringError(
+                raise LockLost(
                     f"The lock {self._bucket.address}/{self._key} was lost: this process was "
                     f"stalled or cut off for over {LEASE_SECONDS:.0f} s, and another took it."
                 )

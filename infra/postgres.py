@@ -10,22 +10,42 @@ from sparring.errors import InputError, SparringError
 
 _SCHEME = re.compile(r"postgres(ql)?(\+\w+)?://")
 _CONNECT_SECONDS = 5
+# Left alone, libpq waits a quarter of an hour or more for a host that has gone silent.
+_LIMITS = {
+    "connect_timeout": _CONNECT_SECONDS,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 15_000,
+}
 _PREFECT_VARIABLES = (
     "PREFECT_SERVER_DATABASE_CONNECTION_URL",
     "PREFECT_API_DATABASE_CONNECTION_URL",
 )
 # Any number would do, so long as all who migrate use the same.
 _MIGRATION_LOCK = 0x5350_4152
+_MIGRATION_SECONDS = 60
 
 
 def is_postgres(uri: str) -> bool:
     return _SCHEME.match(uri) is not None
 
 
-def with_driver(uri: str, driver: str) -> str:
+def for_mlflow(uri: str) -> str:
+    """With psycopg2, since some of MLflow's queries fail with psycopg 3, and with time limits."""
+    if not is_postgres(uri):
+        return uri
+    limits = "&".join(f"{name}={value}" for name, value in _LIMITS.items() if f"{name}=" not in uri)
+    return _with_driver(uri, "psycopg2") + ("&" if "?" in uri else "?") * bool(limits) + limits
+
+
+def _for_prefect(uri: str) -> str:
+    return re.sub("([?&])sslmode=", r"\1ssl=", _with_driver(uri, "asyncpg"))
+
+
+def _with_driver(uri: str, driver: str) -> str:
     """A driver that the user has named stays."""
-    found = _SCHEME.match(uri)
-    return f"postgresql{found[2] or '+' + driver}://{uri[found.end() :]}" if found else uri
+    scheme, _, rest = uri.partition("://")
+    return f"postgresql+{scheme.partition('+')[2] or driver}://{rest}"
 
 
 @contextlib.contextmanager
@@ -33,26 +53,26 @@ def one_migrator(uri: str, variable: str) -> Iterator[None]:
     """Connects, and keeps other hosts from making the tables at the same time."""
     from sqlalchemy import NullPool, create_engine
 
-    with _plain_errors(variable):
-        patience = {"connect_timeout": _CONNECT_SECONDS}
-        engine = create_engine(uri, poolclass=NullPool, connect_args=patience)
-        # Outside a transaction, which would hold up the building of an index.
-        connection = engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-    with connection:
-        connection.exec_driver_sql(f"SELECT pg_advisory_lock({_MIGRATION_LOCK})")
+    with contextlib.ExitStack() as stack:
+        with _plain_errors(uri, variable):
+            # Outside a transaction, which would hold up the building of an index.
+            engine = create_engine(uri, poolclass=NullPool, isolation_level="AUTOCOMMIT")
+            run = stack.enter_context(engine.connect()).exec_driver_sql
+            run(f"SET lock_timeout = '{_MIGRATION_SECONDS}s'")
+            run(f"SELECT pg_advisory_lock({_MIGRATION_LOCK})")
         yield
 
 
 def prefect_database() -> dict[str, str]:
     """The variables that put a Prefect server of ours on PostgreSQL, with Prefect's driver."""
     given = {name: os.environ.get(name, "") for name in _PREFECT_VARIABLES}
-    return {name: with_driver(uri, "asyncpg") for name, uri in given.items() if is_postgres(uri)}
+    return {name: _for_prefect(uri) for name, uri in given.items() if is_postgres(uri)}
 
 
 def require_prefect_database() -> None:
     """The server would only say that it did not start."""
     for variable, uri in prefect_database().items():
-        with _plain_errors(variable):
+        with _plain_errors(uri, variable):
             asyncio.run(_connect_once(uri))
 
 
@@ -68,17 +88,21 @@ async def _connect_once(uri: str) -> None:
 
 
 @contextlib.contextmanager
-def _plain_errors(variable: str) -> Iterator[None]:
+def _plain_errors(uri: str, variable: str) -> Iterator[None]:
     """No cause is chained, and no address repeated, since either may hold the password."""
+    from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError
 
     try:
+        # The rest of a password with an @ in it would be looked up, and quoted, as a host.
+        if "@" in (make_url(uri).host or ""):
+            raise ValueError
         yield
     except ImportError as error:
         raise InputError(f"{error}. {variable} needs it: pip install '.[postgres]'") from None
     except (ValueError, ArgumentError):
         raise InputError(
-            f"{variable} must read postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
+            f"{variable} must read postgresql://USER:PASSWORD@HOST:PORT/DATABASE. Write @ as %40."
         ) from None
     # The drivers' errors have no class in common.
     except Exception as error:

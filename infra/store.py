@@ -21,6 +21,14 @@ class Busy(SparringError):
     """Someone else holds the lock."""
 
 
+class LockLost(SparringError):
+    """A lock has passed to someone else while it was thought to be held."""
+
+
+class Damaged(SparringError):
+    """What is stored cannot be used, and reading it again would not help."""
+
+
 class Store(ABC):
     @abstractmethod
     def put(self, key: str, data: bytes) -> None:
@@ -59,7 +67,7 @@ class Store(ABC):
         return True
 
     def confirm_locks(self) -> None:  # noqa: B027
-        """Raises if a lock that was taken through this object has passed to another."""
+        """Raises LockLost if a lock that was taken through this object has passed to another."""
 
     @abstractmethod
     def address(self, key: str) -> str:
@@ -94,7 +102,8 @@ class FolderStore(Store):
             raise SparringError(f"{self._path(key)} cannot be read: {error.strerror}.") from error
 
     def keys(self, prefix: str) -> list[str]:
-        files = (path for path in self._path(prefix).rglob("*") if path.is_file())
+        # Unlike rglob, this passes over a folder that is deleted while it walks.
+        files = (Path(at, name) for at, _, names in os.walk(self._path(prefix)) for name in names)
         whole = (path for path in files if not path.name.startswith(_PARTIAL))
         return sorted(path.relative_to(self._root).as_posix() for path in whole)
 
@@ -109,14 +118,15 @@ class FolderStore(Store):
         return total
 
     def delete(self, prefix: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
+        with self._changing(prefix), contextlib.suppress(FileNotFoundError):
             shutil.rmtree(self._path(prefix))
 
     def move(self, prefix: str, to: str) -> None:
         if self._path(prefix).exists():
             self.delete(to)
-            self._path(to).parent.mkdir(parents=True, exist_ok=True)
-            self._path(prefix).rename(self._path(to))
+            with self._changing(prefix):
+                self._path(to).parent.mkdir(parents=True, exist_ok=True)
+                self._path(prefix).rename(self._path(to))
 
     @contextlib.contextmanager
     def lock(self, name: str, wait: float, busy: str) -> Iterator[None]:
@@ -134,6 +144,15 @@ class FolderStore(Store):
 
     def address(self, key: str) -> str:
         return str(self._path(key))
+
+    @contextlib.contextmanager
+    def _changing(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SparringError(
+                f"{self._path(key)} cannot be removed: {error.strerror}."
+            ) from error
 
     def _path(self, key: str) -> Path:
         return self._root.joinpath(*check_key(key).split("/"))

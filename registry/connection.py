@@ -13,7 +13,7 @@ import filelock
 
 from sparring.errors import SparringError
 from sparring.infra.home import home, home_folder
-from sparring.infra.postgres import is_postgres, one_migrator, with_driver
+from sparring.infra.postgres import for_mlflow, is_postgres, one_migrator
 from sparring.infra.services import DEFAULT_PORTS, Services
 from sparring.infra.store import bucket_address, open_store
 
@@ -24,8 +24,7 @@ _DATABASE = "mlflow.db"
 
 
 def configured_uri() -> str | None:
-    # A bare postgresql:// would select psycopg 3, with which some of MLflow's queries fail.
-    return with_driver(os.environ.get("MLFLOW_TRACKING_URI", ""), "psycopg2") or None
+    return for_mlflow(os.environ.get("MLFLOW_TRACKING_URI", "")) or None
 
 
 def registry_exists() -> bool:
@@ -61,6 +60,9 @@ def artifact_root() -> str | None:
         return None
     if bucket_address():
         return open_store().address("artifacts")
+    # A registry that several machines use cannot keep its bundles in the home of one.
+    if is_postgres(configured_uri() or "") and os.environ.get("SPARRING_STORE"):
+        return Path(open_store().address("artifacts")).as_uri()
     return home_folder("artifacts").as_uri()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from sparring.bundle import sha256
 from sparring.errors import Cancelled, InputError, SparringError
-from sparring.infra.store import Store
+from sparring.infra.store import LockLost, Store
 from sparring.judges.scores import Score
 from sparring.registry.connection import artifact_root, plain_errors
 from sparring.registry.history import now
@@ -71,7 +71,7 @@ class Curves:
         self._set_tag(_LAST_CALL_TAG, json.dumps(call))
         with plain_errors():
             self._client.update_run(self.run.run_id, "RUNNING")
-        status, call["outcome"] = "KILLED", "stopped"
+        status, call["outcome"], lost_lock = "KILLED", "stopped", False
         try:
             yield
             status, call["outcome"] = "FINISHED", "finished"
@@ -79,12 +79,15 @@ class Curves:
             raise
         except Exception as error:
             status, call["outcome"], call["error"] = "FAILED", "failed", str(error)[:600]
+            lost_lock = isinstance(error, LockLost)
             raise
         finally:
             # A registry that is down must not hide the error that ended the run.
             with contextlib.suppress(SparringError), plain_errors():
-                self._set_tag(_LAST_CALL_TAG, json.dumps(call | {"ended": now()}))
-                self._client.set_terminated(self.run.run_id, status)
+                # Nor does a trainer that has lost its lock report on the next one's run.
+                if not lost_lock:
+                    self._set_tag(_LAST_CALL_TAG, json.dumps(call | {"ended": now()}))
+                    self._client.set_terminated(self.run.run_id, status)
 
     def _copy_curve(self, name: str, to: str) -> None:
         from mlflow.entities import Metric

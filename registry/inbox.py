@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from sparring.errors import SparringError
-from sparring.infra.store import Store
+from sparring.infra.store import Damaged, Store
 from sparring.interfaces import Weights
 from sparring.records import from_parquet, to_parquet
 from sparring.registry.checkpoints import read_checkpoint, write_checkpoint
@@ -40,10 +40,15 @@ class Inbox:
         return [Waiting(int(each[2]), each[1]) for each in found if each]
 
     def read(self, shard: Waiting) -> pa.Table:
+        """Raises Damaged for a fault of the shard's, and other errors for one of the store's."""
         key = self._key(shard.name)
         if (size := self._store.size(key)) > MOST_SHARD_BYTES:
-            raise SparringError(f"A shard has at most {MOST_SHARD_BYTES:,} bytes, not {size:,}.")
-        return from_parquet(self._store.get(f"{key}/{_FILE}") or b"", shard.name)
+            raise Damaged(f"A shard has at most {MOST_SHARD_BYTES:,} bytes, not {size:,}.")
+        data = self._store.get(f"{key}/{_FILE}") or b""
+        try:
+            return from_parquet(data, shard.name)
+        except SparringError as error:
+            raise Damaged(str(error)) from error
 
     def drop(self, shard: Waiting) -> None:
         self._store.delete(self._key(shard.name))

@@ -1,8 +1,9 @@
 """Moving a model's stages. Each move is made under a short lock, and recorded with its reason."""
 
+import contextlib
 import json
 import uuid
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from sparring.errors import InputError
@@ -33,9 +34,13 @@ class Stages:
     def __init__(self, registry: Registry, store: Store, model: str) -> None:
         self._registry, self._store, self._model = registry, store, model
 
-    def lock(self) -> AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
         busy = f"Another command has been moving the stages of {self._model} for a minute."
-        return self._store.lock(f"{self._model}.stages", LOCK_SECONDS, busy)
+        # A trainer that has lost its own lock must register nothing.
+        self._store.confirm_locks()
+        with self._store.lock(f"{self._model}.stages", LOCK_SECONDS, busy):
+            yield
 
     def pinned(self) -> str | None:
         """The reason, if it is."""

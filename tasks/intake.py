@@ -8,8 +8,9 @@ from collections import Counter, deque
 import numpy as np
 import pyarrow as pa
 
+from sparring.errors import Cancelled, SparringError
 from sparring.infra import progress
-from sparring.infra.store import Store
+from sparring.infra.store import Damaged, Store
 from sparring.interfaces import Batch
 from sparring.recipes.recipe import Recipe
 from sparring.records import ORIGIN, OUTSIDE, RecordsDigest, with_origin
@@ -33,6 +34,7 @@ class Intake:
         # The tick of each version whose games may still be fresh.
         self._ticks: dict[int, int] = {}
         self._waiting, self._ready = deque[Waiting](), deque[tuple[int, Batch]]()
+        self._skipped: set[Waiting] = set()
         self._hashes = deque[str](maxlen=_HASHES_KEPT)
         self._columns: pa.Schema | None = None
         self._next_look = 0.0
@@ -41,7 +43,7 @@ class Intake:
 
     def begin_round(self, registry: Registry, parent: Version | None) -> None:
         """Only ancestors count, so the games of a version that was rolled back do not."""
-        self._ticks, self._next_look, self.counts = {}, 0.0, Counter()
+        self._ticks, self._next_look, self.counts, self._skipped = {}, 0.0, Counter(), set()
         version, first = parent, parent.origin.tick if parent else 0
         while self._share and version and first - version.origin.tick <= self._oldest:
             self._ticks[version.number] = version.origin.tick
@@ -64,24 +66,42 @@ class Intake:
 
     def _admit_a_shard(self, tick: int) -> bool:
         if not self._waiting and time.monotonic() >= self._next_look:
-            self._waiting.extend(self._inbox.waiting())
+            self._waiting.extend(
+                each for each in self._inbox.waiting() if each not in self._skipped
+            )
             self._next_look = time.monotonic() + _LOOK_SECONDS
         while self._waiting and not self._ready:
-            if not self._is_fresh((shard := self._waiting.popleft()).version, tick):
-                self._inbox.drop(shard)
-                self.counts["stale"] += 1
-                continue
-            self._columns = self._columns or self._pool.record_columns()
             try:
-                batches = self._checked(self._inbox.read(shard), self._ticks[shard.version])
-            # Whatever is in a shard, it must not end the round.
-            except Exception as error:
-                self._refuse(shard, error)
-                continue
-            # Before it is used, so that no game is learned from twice after a kill.
-            self._inbox.drop(shard)
-            self._ready.extend((shard.version, batch) for batch in batches)
+                self._admit(shard := self._waiting.popleft(), tick)
+            except Cancelled:
+                raise
+            # As with a folder of another user's. If the whole store is down, the round will say so.
+            except SparringError as error:
+                if not self._skipped:
+                    progress.say(f"An outside agent's games are passed over. {error}")
+                self._skipped.add(shard)
         return bool(self._ready)
+
+    def _admit(self, shard: Waiting, tick: int) -> None:
+        if not self._is_fresh(shard.version, tick):
+            self._inbox.drop(shard)
+            self.counts["stale"] += 1
+            return
+        self._columns = self._columns or self._pool.record_columns()
+        try:
+            records = self._inbox.read(shard)
+        except Damaged as error:
+            self._refuse(shard, error)
+            return
+        try:
+            batches = self._checked(records, self._ticks[shard.version])
+        # Whatever is in a shard, it must not end the round.
+        except Exception as error:
+            self._refuse(shard, error)
+            return
+        # Before it is used, so that no game is learned from twice after a kill.
+        self._inbox.drop(shard)
+        self._ready.extend((shard.version, batch) for batch in batches)
 
     def _checked(self, records: pa.Table, weights_tick: int) -> list[Batch]:
         if not records.schema.equals(self._columns) or any(c.null_count for c in records.columns):

@@ -19,14 +19,16 @@ Place = str | tuple[str, int]
 
 class Meeting:
     def __init__(self, own_address: str) -> None:
-        self._own = own_address
+        # Ray passes on a host's name as it was given.
+        self._family, *_, address = socket.getaddrinfo(own_address, 0, type=socket.SOCK_STREAM)[0]
+        self._own = str(address[0])
         self._listener: socket.socket | None = None
 
     def host(self, folder: str) -> Place:
         # Over TCP, torch asks DNS for each peer's name. On one machine there is no need.
         if ip_address(self._own).is_loopback:
             return os.path.join(folder, f"meeting-{uuid.uuid4().hex}")
-        self._listener = socket.create_server((self._own, 0))
+        self._listener = socket.create_server((self._own, 0), family=self._family)
         return self._own, self._listener.getsockname()[1]
 
     def join(self, place: Place, rank: int, size: int, backend: str) -> Team:

@@ -14,6 +14,7 @@ from sparring.errors import Cancelled, InputError, SparringError
 from sparring.infra import progress
 from sparring.infra.ray_cluster import ray_cluster
 from sparring.infra.store import Store
+from sparring.infra.switches import ray_address
 from sparring.interfaces import Array
 from sparring.judges.sampling import Chunk, Hearing
 from sparring.recipes.recipe import Recipe
@@ -112,7 +113,7 @@ def training_pool(
             devices = pool.fetch([each.device.remote() for each in learners])
             if recipe.compute.device == "cuda" and set(devices) != {"cuda"}:
                 raise no_gpu("torch can use no GPU on a learner's host")
-            if len(ray.nodes()) > 1:
+            if ray_address() or len(ray.nodes()) > 1:
                 _require_shared(store, pool, pool.workers if dataset else learners)
             ready = [actor.ready.remote() for actor in actors]
             if count > 1:

@@ -75,7 +75,10 @@ class Worker:
         return self._device
 
     def host_without(self, store: Store, key: str) -> str | None:
-        return socket.gethostname() if store.get(key) is None else None
+        try:
+            return socket.gethostname() if store.get(key) is None else None
+        except SparringError as error:
+            raise type(error)(f"On the cluster's host {socket.gethostname()}: {error}") from error
 
     def build_policies(self, hearing: Hearing) -> None:
         self._sampler.prepare(hearing)

@@ -59,6 +59,15 @@ class StoreSuite:
         store.delete("many")
         assert store.keys("many") == []
 
+    def test_listing_outlives_deletions(self, store):
+        for number in range(60):
+            store.put(f"busy/{number}/a", b"")
+        with ThreadPoolExecutor(1) as thread:
+            deleting = thread.submit(lambda: [store.delete(f"busy/{n}") for n in range(60)])
+            while store.keys("busy") and not deleting.done():
+                pass
+        assert (len(deleting.result()), store.keys("busy")) == (60, [])
+
     def test_large_object_reaches_a_worker_whole(self, store):
         store.put("large/object", data := np.random.default_rng(0).bytes(65 << 20))
         assert pickle.loads(pickle.dumps(store)).get("large/object") == data

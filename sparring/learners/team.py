@@ -43,12 +43,12 @@ class Team:
 
     def average(self, gradient: Tensor, share: float) -> None:
         if self.size > 1:
-            with self._exchanging():
+            with self._exchanging(gradient):
                 distributed.all_reduce(gradient.mul_(share))
 
     def align(self, weights: Tensor, updates: int) -> None:
         if self.size > 1 and updates % _ALIGN_EVERY == 0:
-            with self._exchanging():
+            with self._exchanging(weights):
                 distributed.broadcast(weights, 0)
 
     def gather(self, own: Array, count: int, device: str) -> Array:
@@ -62,10 +62,14 @@ class Team:
         return np.asarray(shared.cpu().numpy())
 
     @contextlib.contextmanager
-    def _exchanging(self) -> Iterator[None]:
+    def _exchanging(self, tensor: Tensor) -> Iterator[None]:
+        # A GPU's work is only queued, so without waiting it would be timed as something else.
+        wait = torch.cuda.synchronize if tensor.is_cuda else lambda: None
+        wait()
         started = time.monotonic()
         try:
             yield
+            wait()
         except RuntimeError as error:
             cause = str(error).partition("\n")[0][:300]
             raise SparringError(f"Another learner has died, or is cut off. {cause}") from error

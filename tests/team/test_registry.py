@@ -122,6 +122,8 @@ def test_wrong_address_is_named_without_its_password(postgres, monkeypatch, vari
         good.replace("@", "x@"): "password authentication failed",
         good.replace(port, f":{next(unused_ports())}/"): "refused|Connect call failed",
         good.replace(port, ":port/"): "must read postgresql://",
+        good.replace("tester:", "tester:a@"): "%40",
+        f"{good}?sslmode=require": "SSL",
     }.items():
         monkeypatch.setenv(variable, uri)
         with pytest.raises(SparringError, match=complaint) as refusal:
