@@ -107,6 +107,8 @@ class Faults:
         whole = path.read_bytes()
         path.write_bytes(whole[:-5])
         files.log_artifact(path)
+        for cache in self._stack.folder.glob("worker/**/sparring/cache"):
+            shutil.rmtree(cache)
         self._trial.start_run()
         yield ["hash"]
         path.write_bytes(whole)
@@ -191,7 +193,7 @@ class Trial:
         with contextlib.contextmanager(getattr(Faults(self._stack, self), kind))() as words:
             started = time.monotonic()
             while time.monotonic() - started < OUTAGE_SECONDS:
-                if self.ending() or self._has_gone(kind) or self.has_passed(before, 4):
+                if self.ending() or self._has_gone(kind) or self.has_passed(before, 3):
                     break
                 time.sleep(0.3)
             seconds = time.monotonic() - started

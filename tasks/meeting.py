@@ -20,8 +20,8 @@ Place = str | tuple[str, int]
 class Meeting:
     def __init__(self, own_address: str) -> None:
         # Ray passes on a host's name as it was given.
-        self._family, *_, address = socket.getaddrinfo(own_address, 0, type=socket.SOCK_STREAM)[0]
-        self._own = str(address[0])
+        found = socket.getaddrinfo(own_address, 0, type=socket.SOCK_STREAM)[0]
+        self._family, self._own = found[0], str(found[4][0])
         self._listener: socket.socket | None = None
 
     def host(self, folder: str) -> Place:
