@@ -92,6 +92,9 @@ class Faults:
 
     def fill_stores_disk(self):
         yield from self._fill("s3", ["The store", "The registry"])
+        # SeaweedFS goes on refusing writes for a while after it has room again.
+        self._stack.kill("s3")
+        self._stack.start("s3")
 
     def truncate_checkpoint(self):
         folder = self._trial.stop_run().origin.checkpoint

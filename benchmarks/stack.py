@@ -44,6 +44,8 @@ class Stack:
             "PYTHONPATH": str(ROOT / "tests"),
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": self.secrets["RAY"],
+            "RAY_health_check_timeout_ms": "3000",
+            "RAY_health_check_failure_threshold": "3",
             "RAY_TMPDIR": str(folder),
             "PREFECT_WORKER_QUERY_SECONDS": "1",
         }

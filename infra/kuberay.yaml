@@ -22,6 +22,8 @@ spec:
               - &token
                 name: RAY_AUTH_TOKEN
                 valueFrom: { secretKeyRef: { name: sparring, key: RAY_AUTH_TOKEN } }
+              - { name: RAY_health_check_timeout_ms, value: "3000" }
+              - { name: RAY_health_check_failure_threshold, value: "3" }
             envFrom: &secrets [{ secretRef: { name: sparring } }]
             resources: { limits: { cpu: "1", memory: 4Gi } }
             # KubeRay's own probes ask the dashboard, which is off.
