@@ -48,6 +48,10 @@ def with_origin(batch: Batch, actor: int, tick: int) -> Batch:
     return Batch(records, batch.weights_tick, batch.derived)
 
 
+def is_outside(batch: pa.Table) -> bool:
+    return "actor" in batch.column_names and batch["actor"][:1].to_pylist() == [OUTSIDE]
+
+
 def to_parquet(records: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     versioned = records.replace_schema_metadata({_FORMAT_KEY: str(RECORDS_FORMAT)})

@@ -3,6 +3,7 @@
 import math
 import secrets
 import time
+from collections import deque
 from typing import Any
 
 import pyarrow as pa
@@ -65,7 +66,11 @@ def serve(
 ) -> dict[str, Any]:
     """Once it has started, it outlives a registry or a store that is down."""
     player = _Player(registry, store, registry.require(model, STAGING))
-    inbox, sent, said = Inbox(store, model), {"shards": 0, "games": 0, "steps": 0}, ""
+    inbox, sent, said = (
+        Inbox(store, model),
+        {"shards": 0, "games": 0, "steps": 0},
+        deque[str](maxlen=2),
+    )
     deadline = time.monotonic() + (seconds or math.inf)
     if caveat := player.caveat():
         progress.say(caveat)
@@ -83,8 +88,9 @@ def serve(
                 records = played
         except SparringError as error:
             state = f"Trying again. {error}"
-        if state != said:
-            progress.say(said := state)
+        if state not in said:
+            said.append(state)
+            progress.say(state)
         if records is None:
             time.sleep(_REST_SECONDS)
             continue

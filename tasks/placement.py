@@ -17,6 +17,9 @@ class Placement:
     actor: dict[str, float]
     learner: dict[str, float]
 
+    def cpus(self, learners: int) -> float:
+        return self.actors * self.actor["num_cpus"] + learners * self.learner["num_cpus"]
+
 
 def count_actors(asked: int, cores: int, learners: int) -> int:
     for count, kind, how in (

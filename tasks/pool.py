@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -27,26 +28,42 @@ logger = logging.getLogger(__name__)
 _RESTARTS = 3
 _START_SECONDS = 300
 _POLL_SECONDS = 0.25
+# How long a lost host has to come back, where the others have no room for its workers.
+_ROOM_SECONDS = 15
 # Each worker has its next chunk waiting, and no more, so that none is left idle at the end.
 _CHUNKS_IN_FLIGHT = 2
 
 
 class Pool:
-    def __init__(self, actors: list[Any], learners: list[Any]) -> None:
+    def __init__(self, actors: list[Any], learners: list[Any], cpus: float = 0) -> None:
         self.actors, self.learners, self.workers = actors, learners, [*actors, *learners]
         self.cancelled = threading.Event()
         self._spans: list[Span] = []
+        self._cpus, self._room_seen = cpus, time.monotonic()
 
     def fetch(self, refs: Sequence[Any]) -> list[Any]:
         """Waits for results, and raises a worker's error as one that a user can read."""
+        started = time.monotonic()
         while not self.cancelled.is_set():
             try:
                 return list(ray.get(list(refs), timeout=_POLL_SECONDS))
             except ray.exceptions.GetTimeoutError:
-                continue
+                self._require_room(started)
             except ray.exceptions.RayError as error:
                 raise _readable(error) from error
         raise Cancelled("The run was stopped.")
+
+    def _require_room(self, waiting_since: float) -> None:
+        """Ray would wait for ever to restart an actor."""
+        if time.monotonic() - waiting_since < 1:
+            return
+        if (cpus := ray.cluster_resources().get("CPU", 0)) >= self._cpus:
+            self._room_seen = time.monotonic()
+        elif time.monotonic() - max(self._room_seen, waiting_since) > _ROOM_SECONDS:
+            raise SparringError(
+                f"A Ray worker died with its host. The run needs {self._cpus:g} CPUs, and the "
+                f"cluster has {cpus:g} left."
+            )
 
     def prepare(self, hearing: Hearing) -> None:
         shared = ray.put(hearing)
@@ -57,7 +74,9 @@ class Pool:
         idle = self.workers * _CHUNKS_IN_FLIGHT
         running: dict[Any, tuple[int, Any]] = {}
         samples: dict[int, Array] = {}
+        answered = time.monotonic()
         while (waiting or running) and not self.cancelled.is_set():
+            self._require_room(answered)
             while waiting and idle:
                 (index, chunk), worker = waiting.pop(), idle.pop(0)
                 running[worker.sample.remote(shared, chunk)] = index, worker
@@ -67,6 +86,7 @@ class Pool:
                 samples[index], span = self.fetch([done])[0]
                 self.note_busy([span])
                 idle.append(worker)
+                answered = time.monotonic()
         if len(samples) < len(chunks):
             raise Cancelled("The run was stopped.")
         return np.concatenate([samples[index] for index in range(len(chunks))])
@@ -109,7 +129,7 @@ def training_pool(
         # A restarted learner would have lost its state, so its death ends the run.
         learner = _remote(LearnWorker, plan.learner, 0)
         learners = [learner.remote("num_gpus" in plan.learner, store) for _ in range(count)]
-        with _running(Pool(actors, learners), meanwhile) as pool:
+        with _running(Pool(actors, learners, plan.cpus(count)), meanwhile) as pool:
             devices = pool.fetch([each.device.remote() for each in learners])
             if recipe.compute.device == "cuda" and set(devices) != {"cuda"}:
                 raise no_gpu("torch can use no GPU on a learner's host")
@@ -128,7 +148,7 @@ def judging_pool(actors: int) -> Iterator[Pool]:
         plan = place(actors, learners=0)
         judge = _remote(Worker, plan.actor, _RESTARTS)
         workers = [judge.remote("num_gpus" in plan.actor) for _ in range(plan.actors)]
-        with _running(Pool(workers, [])) as pool:
+        with _running(Pool(workers, [], plan.cpus(0))) as pool:
             yield pool
 
 
@@ -154,7 +174,9 @@ def _require_shared(store: Store, pool: Pool, users: list[Any]) -> None:
 
 
 def _remote(kind: type, resources: dict[str, float], restarts: int) -> Any:
-    options: dict[str, Any] = {"max_restarts": restarts, "max_task_retries": restarts, **resources}
+    # A few retries would be used up before Ray has noticed that a host is lost.
+    retries = -1 if restarts else 0
+    options: dict[str, Any] = {"max_restarts": restarts, "max_task_retries": retries, **resources}
     return ray.remote(**options)(kind)
 
 

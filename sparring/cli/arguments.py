@@ -42,7 +42,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     agent = command("agent", "play games for a model's trainer, from this or any other machine")
     agent.add_argument("model", metavar="MODEL", help="its staging version is followed")
     agent.add_argument("--budget", metavar="TIME", help="stop after 90s, 5h, ...; default: never")
-    about = "stop after so many uploads, of about 5 s of play each"
+    about = "stop after so many uploads, of up to 5 s of play each"
     agent.add_argument("--shards", type=_whole(1, 10**9), metavar="N", help=about)
 
     evaluate = command("evaluate", "score an agent, with 95 percent intervals")

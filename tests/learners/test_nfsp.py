@@ -13,6 +13,7 @@ from sparring.learners.nfsp import experience
 from sparring.learners.nfsp.actor import NfspActor
 from sparring.learners.nfsp.experience import Transitions
 from sparring.recipes.files import load_recipe
+from sparring.records import OUTSIDE, with_origin
 from sparring.records import from_parquet, padded_column, to_parquet
 
 RECIPES = ["kuhn", "leduc", "holdem", "holdem-cluster"]
@@ -239,3 +240,11 @@ def test_cluster_nets_have_about_100k_weights_each():
     assert len(nets) == 4
     for net in nets:
         assert 98_000 < sum(weights.numel() for weights in net.parameters()) < 106_000
+
+
+def test_outside_games_teach_the_q_net_and_not_the_average():
+    algorithm = load_recipe("kuhn", SMALL).make_algorithm()
+    learner = algorithm.learner(0, "cpu")
+    batch = algorithm.actor().collect(Weights(0, learner.weights()), 2000, 0)
+    assert learner.update([with_origin(batch, OUTSIDE, 0)], 0).keys() == {"q_loss"}
+    assert learner.update([with_origin(batch, 0, 1)], 1).keys() == {"q_loss", "average_loss"}

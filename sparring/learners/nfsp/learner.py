@@ -18,6 +18,7 @@ from sparring.learners.nfsp.inputs import encode_views
 from sparring.learners.nfsp.nets import Net, make_nets
 from sparring.learners.nfsp.settings import NfspSettings
 from sparring.learners.team import Team
+from sparring.records import is_outside
 
 # A small pot learns its value from a large one, which magnifies errors: unbounded, they diverge.
 _MOST_POTS = 3
@@ -140,6 +141,9 @@ class NfspLearner(Learner):
         rng = np.random.default_rng(seed)
         parts = [experience.read_experience(self._game, self._settings, b, seed) for b in batches]
         transitions, seats, modes = map(np.concatenate, zip(*parts, strict=True))
+        # An outside agent repeats one old response for a whole round, which would skew the average.
+        if any(is_outside(batch.records) for batch in batches):
+            modes[:] = experience.AVERAGE
         hands = sum(batch.records.num_rows for batch in batches)
         self._steps_per_hand = max(1.0, len(seats) / max(hands, 1))
         losses: dict[str, list[float]] = {"q_loss": [], "average_loss": []}
