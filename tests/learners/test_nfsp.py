@@ -13,8 +13,7 @@ from sparring.learners.nfsp import experience
 from sparring.learners.nfsp.actor import NfspActor
 from sparring.learners.nfsp.experience import Transitions
 from sparring.recipes.files import load_recipe
-from sparring.records import OUTSIDE, with_origin
-from sparring.records import from_parquet, padded_column, to_parquet
+from sparring.records import OUTSIDE, from_parquet, padded_column, to_parquet, with_origin
 
 RECIPES = ["kuhn", "leduc", "holdem", "holdem-cluster"]
 
