@@ -96,8 +96,11 @@ class Postgres(Server):
     def prepare(self):
         self.port, data = next(unused_ports()), self.folder / "data"
         (password := self.folder / "password").write_text(self.secret)
-        # It refuses to run as root.
-        if os.geteuid() == 0:
+        # It refuses to run as root. Under another name, root can still read its own folders.
+        renamed = ["unshare", "--map-user=65534", "--map-group=65534"]
+        if os.geteuid() == 0 and self.run(*renamed, "true").returncode == 0:
+            self.prefix += renamed
+        elif os.geteuid() == 0:
             for path in (self.folder, password):
                 shutil.chown(path, "nobody")
             self.prefix += ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
