@@ -1,37 +1,97 @@
-"""Runs `sparring train ARGUMENTS` and adds its memory, as PSS over all processes, to its JSON."""
+"""Runs `sparring train ARGUMENTS`, and adds to its JSON what an observer sees of the run.
+
+That is when play began, how the cores were used from then on, memory as PSS over all processes,
+and each new version with the seconds after which it was there.
+"""
 
 import contextlib
 import json
 import statistics
 import subprocess
 import sys
+import threading
 import time
+from collections import Counter
 
 import psutil
 
-SAMPLE_SECONDS = 10
+from sparring.infra.ray_cluster import local_cores
+from sparring.registry.models import Registry
+
+LOOK_SECONDS, LOOKS_BETWEEN_WEIGHINGS = 1, 10
 
 
-def megabytes(root: psutil.Process) -> int:
-    total = 0
-    with contextlib.suppress(psutil.Error):
-        for process in [root, *root.children(recursive=True)]:
+def role_of(process, root):
+    command = " ".join(process.cmdline())
+    roles = {"ray::PlayWorker": "actors", "ray::LearnWorker": "learners", "prefect_app": "prefect"}
+    return next((roles[key] for key in roles if key in command), "flow" if root else "ray")
+
+
+class Observer:
+    def __init__(self, pid):
+        self.root, self.began, self.first_game = psutil.Process(pid), time.time(), None
+        self.megabytes, self.used, self.seconds = [], Counter(), 0.0
+        self._times, self._looks = {}, 0
+
+    def listen(self, stream):
+        for line in stream:
+            if line.startswith(("Training a new model", "Continuing")):
+                self.first_game = time.time() - self.began
+            print(f"{time.time() - self.began:6.1f}  {line}", end="", file=sys.stderr)
+
+    def look(self):
+        memory, weighs = 0, self._looks % LOOKS_BETWEEN_WEIGHINGS == 0
+        for process in [self.root, *self.root.children(recursive=True)]:
             with contextlib.suppress(psutil.Error):
-                total += process.memory_full_info().pss
-    return total >> 20
+                role, spent = role_of(process, process == self.root), sum(process.cpu_times()[:2])
+                if self.first_game:
+                    self.used[role] += spent - self._times.get(process.pid, 0)
+                    if role == "learners":
+                        self.seconds = time.time() - self.began - self.first_game
+                self._times[process.pid] = spent
+                memory += process.memory_full_info().pss if weighs else 0
+        self.megabytes += [memory >> 20] * weighs
+        self._looks += 1
+
+    def summary(self):
+        size, available = max(1, len(self.megabytes) // 5), self.seconds * local_cores()
+        fifths = [self.megabytes[i * size : (i + 1) * size] or [0] for i in range(5)]
+        return {
+            "first_game_seconds": self.first_game,
+            "wall_seconds": time.time() - self.began,
+            "cores": {role: round(spent / available, 3) for role, spent in self.used.items()},
+            "peak_mb": max(self.megabytes),
+            "median_mb_by_fifth": list(map(statistics.median, fifths)),
+        }
+
+
+def new_versions(model, began):
+    registry = Registry()
+    for version in registry.versions(model):
+        made = registry.client.get_model_version(model, str(version.number)).creation_timestamp
+        if (seconds := made / 1000 - began) > 0:
+            scores = {name: score["value"] for name, score in version.scores.items()}
+            yield {
+                "version": version.number,
+                "seconds": seconds,
+                "steps": version.origin.steps,
+            } | scores
 
 
 if __name__ == "__main__":
     command = [sys.executable, "-m", "sparring", "train", *sys.argv[1:], "--json"]
-    started, samples = time.monotonic(), []
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as run:
+        observer = Observer(run.pid)
+        threading.Thread(target=observer.listen, args=[run.stderr], daemon=True).start()
         while run.poll() is None:
-            samples.append(megabytes(psutil.Process(run.pid)))
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                run.wait(SAMPLE_SECONDS)
-        result = json.loads(run.communicate()[0])
-    size = max(1, len(samples) // 5)
-    fifths = [statistics.median(samples[i * size : (i + 1) * size] or [0]) for i in range(5)]
-    memory = {"peak_mb": max(samples), "median_mb_by_fifth": fifths}
-    print(json.dumps(result | memory | {"wall_seconds": time.monotonic() - started}))
+            with contextlib.suppress(psutil.Error):
+                observer.look()
+            time.sleep(LOOK_SECONDS)
+        result = json.loads(run.stdout.read())
+    if not run.returncode:
+        result |= observer.summary()
+        result["versions"] = list(new_versions(result["model"], observer.began))
+    print(json.dumps(result))
     sys.exit(run.returncode)
