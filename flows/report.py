@@ -14,6 +14,7 @@ from prefect.settings import get_current_settings
 from sparring import markdown
 from sparring.errors import Cancelled
 from sparring.flows.chart import Curve, chart
+from sparring.flows.unattended import give_up_on_prefect_if_down
 from sparring.infra import progress
 from sparring.judges.ratings import CrossTable
 from sparring.registry import pages
@@ -87,6 +88,7 @@ class Report:
             raise
         except Exception as error:
             ending = f"**Failed:** {markdown.text(error)}"
+            give_up_on_prefect_if_down()
             raise
         finally:
             try:

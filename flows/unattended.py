@@ -14,6 +14,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar, cast
 
 import filelock
+import httpx
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter, WorkPoolFilterName
@@ -21,6 +22,7 @@ from prefect.client.schemas.objects import FlowRun, State
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
+from prefect.settings import get_current_settings
 from prefect.states import Cancelled as CancelledState
 from prefect.states import Crashed
 
@@ -53,6 +55,9 @@ def unattended(body: Body) -> Body:
                 return skipped(str(error))
             except Cancelled as error:
                 return CancelledState(message=str(error))
+            except Exception:
+                give_up_on_prefect_if_down()
+                raise
 
     return cast(Body, guarded)
 
@@ -61,6 +66,18 @@ def this_run() -> FlowRun:
     context = FlowRunContext.get()
     assert context is not None and context.flow_run is not None
     return context.flow_run
+
+
+def give_up_on_prefect_if_down() -> None:
+    """For a run that has failed. Prefect would try each of its last calls for a minute."""
+    patience = get_current_settings().client
+    usual, patience.max_retries = patience.max_retries, min(patience.max_retries, 1)
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flow_run(this_run().id)
+    except (httpx.HTTPError, ObjectNotFound):
+        usual = 0
+    patience.max_retries = usual
 
 
 def skipped(why: str) -> State:

@@ -91,7 +91,7 @@ def serve(standing: bool, descriptor: int) -> None:
     }
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
-    os.environ.update(prefect_database())
+    os.environ.update(postgres := prefect_database())
     import uvicorn
     from prefect.server.api.server import create_app
 
@@ -104,7 +104,8 @@ def serve(standing: bool, descriptor: int) -> None:
                 await super().startup(sockets)
 
     # An ephemeral app runs no scheduler, so it cannot start runs that nobody will pick up.
-    app = LocalOnly(RetryWhenBusy(create_app(ephemeral=not standing, final=True)))
+    api = create_app(ephemeral=not standing, final=True)
+    app = LocalOnly(api if postgres else RetryWhenBusy(api))
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
     Server(config).run([socket.socket(fileno=descriptor)])
 

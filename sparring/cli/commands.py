@@ -210,9 +210,20 @@ def _run_flow(name: str, parameters: Result, check: Callable[[Any], object]) -> 
         check(Registry())
         flow = getattr(importlib.import_module(f"sparring.flows.{name}"), name)
         wait_for_prefect()
+        from httpx import HTTPError
         from prefect.exceptions import CancelledRun
 
         try:
             return dict(flow(**parameters))
         except CancelledRun:
             raise SparringError("Cancelled in Prefect. Finished rounds are kept.") from None
+        except HTTPError as error:
+            # What ended the run matters more than that Prefect could not be told of it.
+            first_line = str(error).partition("\n")[0]
+            raise _ours_behind(error) or SparringError(f"Prefect failed: {first_line}") from None
+
+
+def _ours_behind(error: BaseException | None) -> SparringError | None:
+    while error and not isinstance(error, SparringError):
+        error = error.__context__
+    return error if isinstance(error, SparringError) else None
