@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import time
 from collections.abc import Iterator, Sequence
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ _MOST_DELETED_AT_ONCE = 1000
 _ADDRESS = re.compile(r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])((?:/[\w!*'().=-]+)*)/?", re.ASCII)
 _LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _CUT_SHORT = (
+    failures.FlexibleChecksumError,
     failures.IncompleteReadError,
     failures.ResponseStreamingError,
     failures.ReadTimeoutError,
@@ -62,13 +64,16 @@ class Bucket:
                     data = answer["Body"].read()
                     break
                 # boto3 retries a request, but not the reading of its answer.
-                except _CUT_SHORT:
-                    if attempt == _ATTEMPTS - 1:
-                        raise
+                except _CUT_SHORT as error:
+                    if attempt < _ATTEMPTS - 1:
+                        continue
+                    if isinstance(error, failures.FlexibleChecksumError):
+                        raise self._damaged(key) from error
+                    raise
         # Not every server checks the sums that boto3 sends. Other tools' objects have no hash.
         metadata = {name.lower(): value for name, value in answer["Metadata"].items()}
         if "sha256" in metadata and metadata["sha256"] != sha256(data):
-            raise Damaged(f"{self.address}/{key} is damaged: it does not match its hash.")
+            raise self._damaged(key)
         now = parsedate_to_datetime(answer["ResponseMetadata"]["HTTPHeaders"]["date"])
         return Stored(data, answer["ETag"], (now - answer["LastModified"]).total_seconds())
 
@@ -124,6 +129,9 @@ class Bucket:
                     f"s3://{self._name}/{refused['Key']} cannot be deleted: {refused['Code']}."
                 )
 
+    def _damaged(self, key: str) -> Damaged:
+        return Damaged(f"{self.address}/{key} is damaged: it does not match its hash.")
+
     def _object(self, key: str) -> dict[str, str]:
         return {"Bucket": self._name, "Key": self._prefix + key}
 
@@ -158,6 +166,7 @@ class Bucket:
         try:
             # Not the default session, which threads cannot share.
             client = boto3.Session().client("s3", config=patience)
+            client.meta.events.register_first("needs-retry.s3", _pause_after_failure)
             # Some servers would make a missing bucket at the first write. A listing, since keys
             # that are good for one prefix may not ask about the bucket itself.
             client.list_objects_v2(Bucket=self._name, Prefix=self._prefix, MaxKeys=1)
@@ -168,3 +177,9 @@ class Bucket:
                 raise InputError(f"The bucket {self._name} does not exist. Make it.") from None
             raise
         return client
+
+
+def _pause_after_failure(attempts: int, response: Any, **_: Any) -> None:
+    """boto3's own pauses come to a third of a second, which no restart of a server fits in."""
+    if attempts < _ATTEMPTS and (response is None or response[0].status_code >= 500):
+        time.sleep(2**attempts / 8)
