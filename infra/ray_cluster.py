@@ -6,9 +6,11 @@ import math
 import os
 import re
 import secrets
+import signal
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -45,6 +47,7 @@ def ray_cluster() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         janitor = None if ray_address() else stack.enter_context(Janitor())
         stack.callback(ray.shutdown)
+        on_termination = signal.getsignal(signal.SIGTERM)
         try:
             if janitor:
                 _start_private(janitor)
@@ -54,6 +57,9 @@ def ray_cluster() -> Iterator[None]:
             raise SparringError(
                 f"Ray did not start ({ray_address() or 'local'}): {error}"
             ) from error
+        # Ray has put its own in place, with which Prefect takes a cancelled run for a crashed one.
+        if on_termination is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_termination)
         yield
 
 

@@ -29,6 +29,12 @@ class _Worker:
         return batch | {"version": np.full(batch["reward"].shape, version)}
 
 
+def _end(worker: Any) -> None:
+    # Any call of Ray's would start a new one, with its default settings, if ours has ended.
+    if ray.is_initialized():
+        ray.kill(worker)
+
+
 class RayCollector:
     """Each worker runs a `Collector` on its own `make()`. A batch's column `version` counts the
     calls of `update` that its policy had seen.
@@ -56,20 +62,22 @@ class RayCollector:
             remote: Any = ray.remote(num_cpus=place(workers, learners=0).actor["num_cpus"])(_Worker)
             self._pool = Pool([remote.remote() for _ in range(workers)], [])
             for worker in self._pool.actors:
-                stack.callback(ray.kill, worker)
+                stack.callback(_end, worker)
             self.update(policy)
             starts = [
                 worker.start.remote(make, self._policy, steps, derive_seed(seed, index))
                 for index, worker in enumerate(self._pool.actors)
             ]
-            self._pool.fetch(starts)
+            self._pool.await_start(starts)
             self._stack = stack.pop_all()
 
     def update(self, policy: StepPolicy) -> None:
         """Takes a copy of the policy as it is now, for batches that are begun from now on."""
+        self._require_open()
         self._policy, self._version = ray.put(policy), self._version + 1
 
     def collect(self) -> Arrays:
+        self._require_open()
         self._set_to_work()
         ready = list(self._running)
         if self._asynchronous:
@@ -83,6 +91,7 @@ class RayCollector:
 
     def close(self) -> None:
         """Ends the workers, and Ray too if it was started here."""
+        self._pool.cancelled.set()
         self._stack.close()
 
     def __iter__(self) -> Iterator[Arrays]:
@@ -94,6 +103,10 @@ class RayCollector:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _require_open(self) -> None:
+        if self._pool.cancelled.is_set() or not ray.is_initialized():
+            raise InputError("This collector is closed, or the one that started its Ray is.")
 
     def _set_to_work(self) -> None:
         for worker in self._pool.actors:

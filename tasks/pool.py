@@ -54,6 +54,16 @@ class Pool:
                 raise _readable(error) from error
         raise Cancelled("The run was stopped.")
 
+    def await_start(self, first_calls: list[Any]) -> None:
+        count = len(first_calls)
+        ready, _ = ray.wait(first_calls, num_returns=count, timeout=_START_SECONDS)
+        if len(ready) < count:
+            raise SparringError(
+                f"Only {len(ready)} of {count} Ray workers started in {_START_SECONDS} s. "
+                "Is other work holding the cluster's CPUs?"
+            )
+        self.fetch(first_calls)
+
     def _require_room(self, waiting_since: float) -> None:
         """Ray would wait for ever to restart an actor."""
         if time.monotonic() - waiting_since < 1:
@@ -187,13 +197,7 @@ def _running(pool: Pool, meanwhile: Callable[[], None] = lambda: None) -> Iterat
     try:
         started = [worker.device.remote() for worker in pool.workers]
         meanwhile()
-        ready, _ = ray.wait(started, num_returns=len(started), timeout=_START_SECONDS)
-        if len(ready) < len(started):
-            raise SparringError(
-                f"Only {len(ready)} of {len(started)} Ray workers started in {_START_SECONDS} s. "
-                "Is other work holding the cluster's CPUs?"
-            )
-        pool.fetch(started)
+        pool.await_start(started)
         yield pool
     finally:
         pool.cancelled.set()
@@ -208,6 +212,8 @@ def _readable(error: BaseException) -> SparringError:
     if isinstance(error, SparringError):
         kinds = (InputError, Diverged, SparringError)
         return next(kind for kind in kinds if isinstance(error, kind))(str(error))
+    if isinstance(error, ray.exceptions.UnserializableException):
+        return SparringError(f"A worker failed with {str(error).strip().splitlines()[-1]}")
     if isinstance(error, ray.exceptions.RayError):
         cause = " ".join(str(error).split())[:600]
         return SparringError(f"A Ray worker died and could not be replaced. {cause}")

@@ -308,6 +308,8 @@ def test_collectors_on_ray_follow_the_policy_within_a_batch_each(services, async
         first = collector.collect()
         collector.update(always(1))
         later = [collector.collect() for _ in range(6)]
+    with pytest.raises(InputError, match="closed"):
+        collector.collect()
     assert first["reward"].shape == (3 if asynchronous else 6, 20)
     assert len(np.unique(first["observation"][:, 0], axis=0)) == len(first["reward"])
     assert all((batch["action"] == batch["version"]).all() for batch in [first, *later])
