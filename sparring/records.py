@@ -40,6 +40,14 @@ def padded_column(records: pa.Table, name: str, width: int) -> tuple[Array, Arra
     return padded, lengths
 
 
+def flat_column(records: pa.Table, name: str) -> Array:
+    return np.asarray(records[name].combine_chunks().flatten().to_numpy(zero_copy_only=False))
+
+
+def count_steps(records: pa.Table) -> int:
+    return int(records["steps"].to_numpy().sum())
+
+
 def with_origin(batch: Batch, actor: int, tick: int) -> Batch:
     records, count = batch.records, batch.records.num_rows
     values = (actor, tick, np.arange(count), batch.weights_tick)

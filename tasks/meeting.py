@@ -45,4 +45,4 @@ class Meeting:
         distributed.init_process_group(
             backend, store=store, rank=rank, world_size=size, timeout=_PATIENCE
         )
-        return Team(rank, size)
+        return Team(rank, size, store)

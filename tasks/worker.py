@@ -15,7 +15,7 @@ from sparring.infra.store import Store
 from sparring.interfaces import Actor, Array, Arrays, Batch, Learner, Opponent, Weights
 from sparring.judges.sampling import Chunk, Hearing, Sampler
 from sparring.recipes.recipe import Recipe
-from sparring.records import RecordsDigest, with_origin
+from sparring.records import RecordsDigest, count_steps, with_origin
 from sparring.registry.checkpoints import read_checkpoint, write_checkpoint
 from sparring.registry.datasets import Dataset, StoredGames
 from sparring.registry.inbox import write_acting
@@ -129,6 +129,8 @@ class LearnWorker(Worker):
         self._store = store
         self._tick = self._steps = 0
         self._team: Team | None = None
+        # After it the team is gone, and ticks that were already sent must fail for the same cause.
+        self._failure: Exception | None = None
         self.begin_round()
 
     def open_meeting(self, hosts: bool) -> "Place | None":
@@ -174,9 +176,9 @@ class LearnWorker(Worker):
         start, batches = time.time(), [each.batch for each in played]
         for batch in batches:
             self._digest.update(batch.records)
-            self._steps += int(batch.records["steps"].to_numpy().sum())
+            self._steps += count_steps(batch.records)
             self._ages.append(self._tick - batch.weights_tick)
-        losses = self._learner.update(batches, seed)
+        losses = self._learn(batches, seed)
         when = f"at step {self._steps:,} (tick {self._tick:,})"
         for name, loss in losses.items():
             if not math.isfinite(loss):
@@ -189,6 +191,17 @@ class LearnWorker(Worker):
         if self._team:
             exchange, self._team.seconds = exchange + self._team.seconds, 0.0
         return weights, (losses, self._span(max(p.span.end for p in played), start, exchange))
+
+    def _learn(self, batches: list[Batch], seed: int) -> dict[str, float]:
+        if self._failure:
+            raise self._failure
+        try:
+            return self._learner.update(batches, seed)
+        except Exception as error:
+            if self._team:
+                self._failure = error
+                self._team.abandon(error)
+            raise
 
     def finish_round(self, checkpoint: str) -> Learned:
         exported = self._learner.export()

@@ -27,6 +27,18 @@ def test_two_learners_with_half_a_batch_each_equal_one_and_notice_a_death(tmp_pa
         assert np.linalg.norm(ours[name] - after) < 0.01 * np.linalg.norm(after - before), name
 
 
+def test_a_learner_that_fails_and_lives_on_tells_the_other_why(tmp_path):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [sys.executable, team_member.__file__]
+    first, second = (
+        subprocess.Popen([*command, rank, tmp_path, "no room"], text=True, **pipes) for rank in "01"
+    )
+    with second:
+        print(first.stdout.readline(), end="", file=second.stdin, flush=True)
+        assert "A learner failed with MemoryError: no room" in first.communicate(timeout=60)[1]
+        assert second.poll() is None
+
+
 @given(st.integers(1, 200), st.integers(1, 16))
 def test_every_row_counts_equally(count, size):
     weights = np.zeros(count)
