@@ -38,6 +38,7 @@ class Janitor:
 def with_descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
     # psutil knows a process by its id and its start time, so a reused id is not mistaken for it.
     alive = {process for process in processes if process.is_running()}
+    # One scan for all, where psutil's children() would scan once for each.
     children: dict[int, list[psutil.Process]] = {}
     for process in psutil.process_iter(["ppid"]):
         children.setdefault(process.info["ppid"], []).append(process)

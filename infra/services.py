@@ -10,7 +10,6 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -73,7 +72,7 @@ class Services:
         return f"http://127.0.0.1:{self.ports[name]}" if ours else None
 
     def healthy(self, name: str) -> bool:
-        if name not in self.processes or not self.alive(name):
+        if not self.alive(name):
             return False
         if name == "worker":
             return worker_marker(self.processes[name].pid).exists()
@@ -224,7 +223,5 @@ def _wait_until_healthy() -> Services:
         time.sleep(0.2)
 
 
-@contextlib.contextmanager
-def _one_command_at_a_time() -> Iterator[None]:
-    with filelock.FileLock(home_folder("services") / "command.lock"):
-        yield
+def _one_command_at_a_time() -> filelock.BaseFileLock:
+    return filelock.FileLock(home_folder("services") / "command.lock")

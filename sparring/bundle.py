@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -63,7 +62,7 @@ class Bundle:
     def read(cls, folder: Path, label: str, digest: str | None = None) -> "Bundle":
         """`label` names it in errors. `digest` is what the registry says that it must be."""
         try:
-            return cls._parse(lambda name: (folder / name).read_bytes(), label, digest)
+            return cls._parse(folder, label, digest)
         except OSError as error:
             raise SparringError(f"{label} cannot be read: {error}.") from error
         except InputError as error:
@@ -72,8 +71,8 @@ class Bundle:
             raise SparringError(f"{label} is damaged: {MANIFEST} is not a manifest.") from error
 
     @classmethod
-    def _parse(cls, read: Callable[[str], bytes], label: str, digest: str | None) -> "Bundle":
-        text = read(MANIFEST)
+    def _parse(cls, folder: Path, label: str, digest: str | None) -> "Bundle":
+        text = (folder / MANIFEST).read_bytes()
         if digest is not None and sha256(text) != digest:
             raise SparringError(f"{label} is damaged: {MANIFEST} does not match its hash.")
         manifest = json.loads(text)
@@ -82,7 +81,7 @@ class Bundle:
                 f"{label} has bundle format {manifest['format']}; "
                 f"this Sparring reads {BUNDLE_FORMAT}."
             )
-        weights = read(WEIGHTS)
+        weights = (folder / WEIGHTS).read_bytes()
         if sha256(weights) != manifest["weights_sha256"]:
             raise SparringError(f"{label} is damaged: {WEIGHTS} does not match its hash.")
         recipe = Recipe.from_table(manifest["recipe"])

@@ -12,7 +12,7 @@ from sparring.devices import pick_device, steady_torch
 from sparring.errors import InputError, SparringError
 from sparring.infra import progress
 from sparring.infra.store import Store
-from sparring.records import with_origin
+from sparring.records import count_steps, with_origin
 from sparring.registry.inbox import MOST_WAITING, Inbox, read_acting
 from sparring.registry.models import Registry
 from sparring.registry.names import STAGING
@@ -95,6 +95,6 @@ def serve(
             continue
         sent["shards"] += 1
         sent["games"] += records.num_rows
-        sent["steps"] += int(records["steps"].to_numpy().sum())
+        sent["steps"] += count_steps(records)
         progress.show(f"{sent['games']:,} games sent")
     return {"model": model, "version": player.version.number, **sent}

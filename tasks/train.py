@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from prefect import task
@@ -47,4 +48,4 @@ def train(this: Round, checkpoint: str) -> Trained | None:
         this.stop_ticks()
     others = [learner.begin_round.remote() for learner in learners[1:]]
     learned = this.pool.fetch([learners[0].finish_round.remote(checkpoint), *others])[0]
-    return Trained(learned, {name: sum(found) / len(found) for name, found in losses.items()})
+    return Trained(learned, {name: fmean(found) for name, found in losses.items()})

@@ -10,7 +10,7 @@ from sparring.errors import InputError
 from sparring.games.boards.game import Board
 from sparring.games.stepwise.episodes import Episodes
 from sparring.games.stepwise.game import Stepwise, require_stepwise
-from sparring.infra.figures import new_figure
+from sparring.infra.figures import new_figure, picture_bytes
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.registry.players import find_player
 
@@ -49,7 +49,8 @@ def write_diagnosis(
     pictured = isinstance(game, Board) and settings.fit.observation_weight > 0
     title = f"{player.label} from {position or 'the start'}. {ending}"
     try:
-        _plot(game, line, title, made, pictured).savefig(path, dpi=110)
+        figure = _plot(game, line, title, made, pictured)
+        path.write_bytes(picture_bytes(figure, path.suffix.lower()[1:]))
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
     rows = [

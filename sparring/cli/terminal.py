@@ -19,7 +19,7 @@ from sparring.infra import progress
 from sparring.infra.home import home_folder
 
 KEPT_LOGS = 20
-_LOGGED = ("train", "generate", "evaluate", "compare", "deploy")
+_LOGGED = ("train", "generate", "sweep", "agent", "evaluate", "compare", "deploy")
 
 
 class Terminal(logging.Handler):

@@ -172,7 +172,7 @@ def write_phh(tables: Tables, names: Sequence[str], first_number: int) -> Iterat
 
 def _actions(tables: Tables, row: int) -> list[str]:
     rules, deal = tables.rules, tables.deals[row].tolist()
-    state = engine.replay(rules, np.zeros((1, 1), np.int32))
+    state = engine.new_table(rules)
     table, holes, before = state[0], [write_cards(deal[:2]), write_cards(deal[2:4])], 0
     boards = [f"d db {write_cards(cards)}" for cards in (deal[4:7], deal[7:8], deal[8:])]
     actions = [f"d dh p{2 - seat} {holes[seat]}" for seat in SEATS]

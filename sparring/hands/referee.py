@@ -43,7 +43,7 @@ class Referee:
         self.rules = holdem_rules(blinds, stacks, bets, hand.most_bets or MOST_COINS)
         # With equal blinds, PHH has the big blind open.
         self.rules["first_seat"][0] = hand.raises_by_street and blinds[0] == blinds[1]
-        self._state = engine.replay(self.rules, np.zeros((1, 1), np.int32))
+        self._state = engine.new_table(self.rules)
         self._table, self._street_began = self._state[0], 0
         self.holes: list[list[int]] = [[], []]
         self.board: list[int] = []

@@ -5,8 +5,6 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sparring.errors import InputError
 from sparring.games.poker import cards, engine
 from sparring.games.poker.game import Poker
@@ -88,7 +86,7 @@ def _in_blinds(rules: Any) -> str:
 
 def _decisions(referee: Referee, game: Poker) -> Iterator[Hand]:
     """Those of players whose cards the file shows."""
-    state, betting = engine.replay(game.rules, np.zeros((1, 1), np.int32)), ""
+    state, betting = engine.new_table(game.rules), ""
     scale = int(game.rules["blinds"][1]) / int(referee.rules["blinds"][1])
     for line, seat, street, logged in referee.decisions:
         least, most = engine.raise_bounds(game.rules, state[0])

@@ -6,7 +6,7 @@ nothing in trust, and stopping early for lack of time only lowers the rate of wr
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -34,9 +34,7 @@ class Evidence:
     bar: float | None = None
 
     def swapped(self) -> "Evidence":
-        return Evidence(
-            self.name, self.champion, self.candidate, self.exact, self.stake, self.ranks, self.bar
-        )
+        return replace(self, candidate=self.champion, champion=self.candidate)
 
 
 @dataclass(frozen=True)
@@ -78,10 +76,10 @@ def _beats(ours: Evidence, theirs: Evidence, risk: float) -> bool:
         return False
     if ours is theirs:
         worst = None if ours.stake is None else -2 * ours.stake
-        return _above_zero([_with_worst_case(ours.candidate - ours.champion, worst)], risk)
+        return above_zero([_with_worst_case(ours.candidate - ours.champion, worst)], risk)
     worst = None if ours.stake is None else -ours.stake
     sides = [ours.candidate, -theirs.champion]
-    return _above_zero([_with_worst_case(side, worst) for side in sides], risk)
+    return above_zero([_with_worst_case(side, worst) for side in sides], risk)
 
 
 def _with_worst_case(samples: Array, worst: float | None) -> Array:
@@ -89,7 +87,7 @@ def _with_worst_case(samples: Array, worst: float | None) -> Array:
     return samples if worst is None else np.append(samples, worst)
 
 
-def _above_zero(terms: Sequence[Array], risk: float) -> bool:
+def above_zero(terms: Sequence[Array], risk: float) -> bool:
     """A one-sided t-test on the sum of the means of independent samples."""
     error = math.hypot(*map(standard_error, terms))
     freedom = min(map(len, terms)) - 1
@@ -103,4 +101,4 @@ def _side_of_bar(evidence: Evidence, samples: Array, risk: float) -> int:
         return 1 if margin.mean() >= 0 else -1
     if len(samples) < MIN_SAMPLES:
         return 0
-    return _above_zero([margin], risk) - _above_zero([-margin], risk)
+    return above_zero([margin], risk) - above_zero([-margin], risk)

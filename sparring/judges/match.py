@@ -16,12 +16,10 @@ class MatchSettings:
 class Match(Judge):
     Settings = MatchSettings
     games_per_sample = 2
-    chunk = Game.pairs_per_chunk
 
     def __init__(self, game: Game, settings: MatchSettings) -> None:
         super().__init__(game, settings)
-        if self.chunk == Match.chunk:
-            self.chunk = game.pairs_per_chunk
+        self.chunk = game.pairs_per_chunk
         self._opponent = game.baseline(settings.opponent)
 
     def sample(self, policy: Policy, count: int, seed: int) -> Array:

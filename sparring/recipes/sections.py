@@ -14,7 +14,7 @@ MAX_SEEDS = 50
 
 @dataclass(frozen=True)
 class SelfPlay:
-    actors: int = setting(0, "0 is one for each core but the learner's", low=0, high=MAX_ACTORS)
+    actors: int = setting(0, "0 chooses by the cores", low=0, high=MAX_ACTORS)
     steps_per_tick: int = setting(4096, "Decisions, over all actors", low=1, high=1_000_000)
     ticks_per_round: int = setting(100, "Ticks between versions", low=1, high=1_000_000)
     lag: int = setting(2, "Ticks by which actors' weights trail the learner's", low=0, high=64)

@@ -13,7 +13,7 @@ from sparring.games.routing.instances import Instances, numbered_points
 from sparring.interfaces import Algorithm, Batch, Weights
 from sparring.recipes.files import load_recipe
 from sparring.recipes.recipe import read_judge
-from sparring.records import to_parquet
+from sparring.records import count_steps, to_parquet
 
 # A recipe, and the steps of the tick that is timed.
 _TICKS = {
@@ -39,7 +39,7 @@ def _finished(call: Callable[[], object], device: str) -> Callable[[], object]:
 
 
 def _steps(batch: Batch) -> int:
-    return int(batch.records["steps"].to_numpy().sum())
+    return count_steps(batch.records)
 
 
 def _untrained(name: str, *settings: str) -> tuple[Algorithm, Weights]:

@@ -77,6 +77,6 @@ CASES = {
         ("ppo", partial(policy_gradient, PpoSettings), "ClipPPOLoss"),
         ("a2c", partial(policy_gradient, A2cSettings), "A2CLoss"),
         ("reinforce", partial(policy_gradient, ReinforceSettings), "ReinforceLoss"),
-        ("dqn", partial(dqn), "DQNLoss"),
+        ("dqn", dqn, "DQNLoss"),
     )
 }

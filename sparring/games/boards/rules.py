@@ -18,7 +18,7 @@ class BoardRules(Rules):
 
     def __init__(self, rows: int, columns: int, run: int, gravity: bool, line_planes: int) -> None:
         self.rows, self.columns, self.run, self.gravity = rows, columns, run, gravity
-        self._line_planes, cells = line_planes, rows * columns
+        cells = rows * columns
         self.actions, self.longest = columns if gravity else cells, cells
         self.typical = min(3 * cells // 4, 20)
         self.observation_shape = rows, columns, 4 + 2 * line_planes

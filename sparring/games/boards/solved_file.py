@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sparring.errors import InputError
 from sparring.games.boards.baselines import Solved
 from sparring.games.boards.notation import Notation
 from sparring.games.stepwise.episodes import Episodes
-from sparring.text import decode
+from sparring.text import Unreadable, read_text
 
 MAX_BYTES, MAX_POSITIONS = 32 << 20, 100_000
 
@@ -47,23 +48,12 @@ def read_solved(notation: Notation, file: str) -> Solved:
     return Solved(episodes, outcomes)
 
 
-def _read_text(file: str) -> str:
-    try:
-        with open(file, "rb") as opened:
-            data = opened.read(MAX_BYTES + 1)
-        text = decode(data) if len(data) <= MAX_BYTES else None
-    except OSError as error:
-        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
-    except ValueError:
-        raise InputError(f"{file} cannot be read as text.") from None
-    if text is None:
-        raise InputError(f"{file} is larger than 32 MB, the limit for solved positions.")
-    return re.sub("\r\n?", "\n", text)
-
-
 def _entries(file: str) -> dict[str, Any]:
     """Each JSON value, by where it begins. Values may span lines, or stand in one array."""
-    text = _read_text(file)
+    try:
+        text = read_text(Path(file), MAX_BYTES)
+    except Unreadable as error:
+        raise InputError(f"{file}: {error}.") from None
     entries: dict[str, Any] = {}
     decoder, visible, end, counted, line = json.JSONDecoder(), re.compile(r"\S"), 0, 0, 1
     while found := visible.search(text, end):

@@ -11,7 +11,7 @@ from sparring.games.envs.environments import Environments
 from sparring.games.envs.play import Tracks
 from sparring.games.envs.spec import Spec
 from sparring.interfaces import Array, Arrays, Check
-from sparring.records import list_column
+from sparring.records import flat_column, list_column
 
 # The `side` of a game in which the learner played every seat.
 BOTH = -1
@@ -151,7 +151,7 @@ def _illegal(spec: Spec, tracks: Tracks) -> Array:
 
 def _read(spec: Spec, records: pa.Table) -> Tracks:
     lengths, ended, actions, rewards, logs = (
-        _flat(records, name)
+        flat_column(records, name)
         for name in ("lengths", "ended", "actions", "rewards", "log_probabilities")
     )
     if spec.heads:
@@ -174,7 +174,7 @@ def _is_well_formed(spec: Spec, records: pa.Table) -> Array:
     formed = (_sizes(records, "lengths") == spec.seats) & (_sizes(records, "ended") == spec.seats)
     if not formed.all():
         return np.asarray(formed)
-    lengths = _flat(records, "lengths").astype(np.int64).reshape(-1, spec.seats)
+    lengths = flat_column(records, "lengths").astype(np.int64).reshape(-1, spec.seats)
     decisions, sides = lengths.sum(axis=1), records["side"].to_numpy()
     wanted = {
         "observations": (decisions + spec.seats) * spec.size * np.dtype(spec.dtype).itemsize,
@@ -206,7 +206,3 @@ def _bytes(records: pa.Table, name: str) -> Array:
 def _sizes(records: pa.Table, name: str) -> Array:
     length = pc.binary_length if records[name].type == pa.large_binary() else pc.list_value_length
     return np.asarray(length(records[name]).to_numpy())
-
-
-def _flat(records: pa.Table, name: str) -> Array:
-    return np.asarray(records[name].combine_chunks().flatten().to_numpy(zero_copy_only=False))

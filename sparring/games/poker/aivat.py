@@ -103,7 +103,6 @@ def _weigh(
         theirs = reach[row, 1 - seat]
         _sum_before(holes, values[row], order[row], theirs, above, every, -1)
         _sum_before(holes, values[row], order[row], theirs, below, every, 1)
-        total = 0.0
         for hole in range(len(holes)):
             ours = reach[row, seat, hole]
             if ours > 0:

@@ -180,3 +180,8 @@ def histories_of(rules: Rules, actions: Array) -> Array:
             histories[row, step] = menu[0, actions[row, step] - 1]
             play(rules, tables[0], histories[row, step])
     return histories
+
+
+def new_table(rules: Rules) -> Array:
+    """One table [1], before its first move."""
+    return replay(rules, np.zeros((1, 1), np.int32))

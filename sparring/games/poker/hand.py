@@ -4,8 +4,6 @@ import itertools
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from sparring.errors import InputError
 from sparring.games.poker import cards, engine
 from sparring.games.poker.notation import Notation
@@ -23,7 +21,7 @@ class Hand(Session):
             streets,
             deal,
         )
-        self._tables = engine.replay(self._rules, np.zeros((1, 1), np.int32))
+        self._tables = engine.new_table(self._rules)
         self._table = self._tables[0]
         self._betting = ""
 

@@ -75,7 +75,7 @@ class Notation:
         return cards
 
     def _read_betting(self, text: str) -> tuple[list[int], int]:
-        table = engine.replay(self.rules, np.zeros((1, 1), np.int32))[0]
+        table = engine.new_table(self.rules)[0]
         moves, street = [], 0
         for word in re.findall(r"r[0-9]{0,9}|.", text):
             if table["seat"] == engine.NOBODY:

@@ -9,7 +9,7 @@ from sparring.arrays import ragged_indices
 from sparring.games.stepwise.episodes import Episodes
 from sparring.games.stepwise.rules import Rules
 from sparring.interfaces import Array, Arrays, Check
-from sparring.records import list_column, padded_column
+from sparring.records import flat_column, list_column, padded_column
 
 SCHEMA = pa.schema(
     {
@@ -67,7 +67,7 @@ def replay(rules: Rules, records: pa.Table) -> tuple[Episodes, Array]:
 
 
 def read_thoughts(rules: Rules, records: pa.Table) -> Thoughts:
-    policies, values, explored = (_flat(records, name) for name in Thoughts._fields)
+    policies, values, explored = (flat_column(records, name) for name in Thoughts._fields)
     return Thoughts(policies.reshape(-1, rules.actions), values, explored.astype(bool))
 
 
@@ -144,7 +144,3 @@ def _audit_thoughts(episodes: Episodes, rows: Array, records: pa.Table) -> Array
 
 def _lengths(records: pa.Table, name: str) -> Array:
     return np.diff(records[name].combine_chunks().offsets.to_numpy()).astype(np.int64)
-
-
-def _flat(records: pa.Table, name: str) -> Array:
-    return records[name].combine_chunks().flatten().to_numpy(zero_copy_only=False)

@@ -12,6 +12,7 @@ from sparring.games.envs.records import BOTH, to_records
 from sparring.interfaces import Actor, Batch, Weights
 from sparring.learners.acting.policy import NetPolicy
 from sparring.learners.state import unnest
+from sparring.records import count_steps
 
 # With less than this share of the steps asked for, more games are begun.
 _ENOUGH = 0.75
@@ -32,7 +33,7 @@ class EnvActor(Actor):
             count = math.ceil((steps - played) / length) if length else 1
             waves.append(self._play(min(max(count, 1), self._envs.count), weights, rng))
             games += waves[-1].num_rows
-            played += int(waves[-1]["steps"].to_numpy().sum())
+            played += count_steps(waves[-1])
             length = max(played / games, 1)
         return Batch(pa.concat_tables(waves).combine_chunks(), weights.tick)
 

@@ -13,6 +13,7 @@ from sparring.games.envs.spec import Spec
 from sparring.games.envs.transforms import merged_moments, standardised
 from sparring.interfaces import Array
 from sparring.learners.acting.settings import NetSettings
+from sparring.learners.state import seeded
 from sparring.learners.transfer import to_device
 
 
@@ -166,3 +167,7 @@ def _convolutions(shape: tuple[int, ...], channels: tuple[int, ...]) -> tuple[nn
         layers += [nn.Conv2d(before, after, 2 * reach + 1, stride, reach), nn.ReLU(inplace=True)]
         sides = -(-sides // stride)
     return nn.Sequential(*layers), int(sides.prod()) * channels[-1]
+
+
+def make_net(spec: Spec, settings: NetSettings, seed: int, device: str) -> ValuedNet:
+    return seeded(lambda: ValuedNet(spec, settings), seed, device)

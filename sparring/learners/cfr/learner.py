@@ -13,6 +13,7 @@ from sparring.learners.cfr.actor import Walker
 from sparring.learners.cfr.layout import WHOLE
 from sparring.learners.cfr.policy import checked_table
 from sparring.learners.cfr.settings import CfrSettings
+from sparring.records import count_steps
 
 # A table without its checkpoint counts as if each of its decisions had been reached this often.
 _ADOPTED_VISITS = 1000
@@ -44,7 +45,7 @@ class CfrLearner(Learner):
         regrets.add_play(places, self._policy[other], reached, discount, self._average[other])
 
         hands = sum(batch.records.num_rows for batch in batches)
-        steps = sum(batch.records["steps"].to_numpy().sum() for batch in batches)
+        steps = sum(count_steps(batch.records) for batch in batches)
         self._steps_per_hand += 0.1 * (float(steps) / hands - self._steps_per_hand)
         self._tick += 1
         return {"play/decisions-a-hand": self._steps_per_hand}

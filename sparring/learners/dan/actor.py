@@ -7,7 +7,7 @@ from sparring.games.routing.game import Routing
 from sparring.games.routing.instances import Instances, frame_of
 from sparring.interfaces import Actor, Batch, Weights
 from sparring.learners import state
-from sparring.learners.dan.nets import DanNet
+from sparring.learners.dan.nets import make_net
 from sparring.learners.dan.policy import DanPolicy
 from sparring.learners.dan.settings import DanSettings
 
@@ -15,7 +15,7 @@ from sparring.learners.dan.settings import DanSettings
 class DanActor(Actor):
     def __init__(self, game: Routing, settings: DanSettings) -> None:
         self._game, self._settings = game, settings
-        self._nets = {name: DanNet(settings.net) for name in ("net", "baseline")}
+        self._nets = {name: make_net(settings.net, 0, "cpu") for name in ("net", "baseline")}
 
     def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
         state.load_modules(self._nets, weights.arrays)

@@ -28,9 +28,9 @@ class Dan(Algorithm):
         return DanLearner(self._routing, self.settings, seed, device)
 
     def policy(self, exported: Arrays, device: str) -> RoutePolicy:
-        from sparring.learners.dan.nets import DanNet
+        from sparring.learners.dan.nets import make_net
         from sparring.learners.dan.policy import DanPolicy
-        from sparring.learners.state import load_module, seeded
+        from sparring.learners.state import load_module
 
-        load_module(net := seeded(lambda: DanNet(self.settings.net), 0, device), exported)
+        load_module(net := make_net(self.settings.net, 0, device), exported)
         return DanPolicy(net)

@@ -11,10 +11,9 @@ from sparring.games.routing.game import Routing
 from sparring.games.routing.instances import frame_of, tour_lengths
 from sparring.games.routing.records import Group, read_groups
 from sparring.interfaces import Array, Arrays, Batch, Learner
-from sparring.judges.scores import standard_error
-from sparring.judges.student import t_quantile
+from sparring.judges.gate import above_zero
 from sparring.learners import state
-from sparring.learners.dan.nets import DanNet, View, view_of
+from sparring.learners.dan.nets import View, make_net, view_of
 from sparring.learners.dan.policy import POINTS_AT_ONCE, DanPolicy
 from sparring.learners.dan.settings import DanSettings
 from sparring.learners.optimiser import Optimiser
@@ -23,16 +22,13 @@ from sparring.learners.transfer import to_device
 
 def is_shorter(ours: Array, theirs: Array, error_rate: float) -> bool:
     """A one-sided t-test on the costs of the same instances."""
-    gains = theirs - ours
-    return bool(gains.mean() > t_quantile(len(gains) - 1, error_rate) * standard_error(gains))
+    return above_zero([theirs - ours], error_rate)
 
 
 class DanLearner(Learner):
     def __init__(self, game: Routing, settings: DanSettings, seed: int, device: str) -> None:
         self._game, self._settings = game, settings
-        self._net, self._baseline = (
-            state.seeded(lambda: DanNet(settings.net), seed, device) for _ in range(2)
-        )
+        self._net, self._baseline = (make_net(settings.net, seed, device) for _ in range(2))
         self._optimiser = Optimiser(self._net, settings.fit)
         self._nets = {"net": self._net, "baseline": self._baseline}
         self._modules = {**self._nets, "optimiser": self._optimiser}

@@ -11,6 +11,7 @@ from sparring.games.routing.fleet import Fleet, legal_moves
 from sparring.games.routing.instances import RADIUS, Frame
 from sparring.interfaces import Array
 from sparring.learners.dan.settings import NetSettings
+from sparring.learners.state import seeded
 from sparring.learners.transfer import to_device
 
 
@@ -86,3 +87,7 @@ class DanNet(nn.Module):
         glimpse = self.blocks["glimpse"](state, cities, legal)
         scores = (self.query(glimpse) @ self.key.weight @ cities.mT)[:, 0]
         return 10 * torch.tanh(scores / cities.shape[2] ** 0.5)
+
+
+def make_net(settings: NetSettings, seed: int, device: str) -> DanNet:
+    return seeded(lambda: DanNet(settings), seed, device)

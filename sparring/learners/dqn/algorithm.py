@@ -25,8 +25,8 @@ class Dqn(EnvAlgorithm):
             )
 
     def new_policy(self, device: str, exploring: bool) -> "NetPolicy":
+        from sparring.learners.acting.net import make_net
         from sparring.learners.dqn.policy import BestAction
-        from sparring.learners.ppo.policy import make_net
 
         net = make_net(self.spec, self.settings.net, 0, device)
         return BestAction(net, self.settings.epsilon if exploring else None)

@@ -7,12 +7,11 @@ from torch.nn import functional
 from sparring.experience.replay import Sample
 from sparring.games.envs.spec import Spec
 from sparring.interfaces import Arrays
-from sparring.learners.acting.net import ValuedNet
+from sparring.learners.acting.net import ValuedNet, make_net
 from sparring.learners.acting.replaying import ReplayingLearner
 from sparring.learners.dqn.settings import DqnSettings
 from sparring.learners.optimiser import Optimiser
 from sparring.learners.ppo.losses import penalties
-from sparring.learners.ppo.policy import make_net
 
 
 class DqnLearner(ReplayingLearner):

@@ -14,6 +14,7 @@ from sparring.learners.muzero.nets import make_net
 from sparring.learners.muzero.planner import Planner
 from sparring.learners.muzero.settings import MuZeroSettings, Temperature
 from sparring.learners.state import load_module
+from sparring.records import count_steps
 
 # With less than this share of the steps asked for, more games are begun.
 _ENOUGH = 0.6
@@ -36,7 +37,7 @@ class MuZeroActor(Actor):
         while not waves or played < _ENOUGH * steps:
             waves.append(self._play(math.ceil(max(steps - played, 1) / length), weights.tick, rng))
             games += waves[-1].num_rows
-            played += int(waves[-1]["steps"].to_numpy().sum())
+            played += count_steps(waves[-1])
             length = played / games
         return Batch(pa.concat_tables(waves).combine_chunks(), weights.tick)
 

@@ -18,6 +18,7 @@ from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.learners.muzero.targets import unroll
 from sparring.learners.optimiser import Optimiser
 from sparring.learners.team import Team
+from sparring.records import count_steps
 
 
 class MuZeroLearner(Learner):
@@ -37,7 +38,7 @@ class MuZeroLearner(Learner):
         settings, rng, played = self._settings, np.random.default_rng(seed), 0
         for batch in batches:
             self._replay.add(batch.records)
-            played += int(batch.records["steps"].to_numpy().sum())
+            played += count_steps(batch.records)
         self._reanalyse(round(settings.reanalyse.ratio * played), rng)
         updates, self._owed = divmod(
             self._owed + settings.replay.ratio * played, settings.fit.batch

@@ -16,7 +16,8 @@ class Reinforce(EnvAlgorithm):
     splits_batches = True
 
     def new_policy(self, device: str, exploring: bool) -> "NetPolicy":
-        from sparring.learners.ppo.policy import DrawingPolicy, make_net
+        from sparring.learners.acting.net import make_net
+        from sparring.learners.ppo.policy import DrawingPolicy
 
         serve = self.settings.serve
         likeliest = serve == "likeliest" or (serve == "auto" and self.spec.sides == 1)

@@ -14,10 +14,10 @@ from sparring.games.envs.play import Tracks
 from sparring.games.envs.spec import Spec
 from sparring.interfaces import Array
 from sparring.learners.acting.learner import EnvLearner
-from sparring.learners.acting.net import ValuedNet
+from sparring.learners.acting.net import ValuedNet, make_net
 from sparring.learners.optimiser import Optimiser
 from sparring.learners.ppo import losses
-from sparring.learners.ppo.policy import make_net, used_heads
+from sparring.learners.ppo.policy import used_heads
 from sparring.learners.ppo.settings import A2cSettings, PpoSettings, ReinforceSettings
 from sparring.learners.team import Team
 

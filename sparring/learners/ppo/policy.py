@@ -10,14 +10,8 @@ from sparring.games.envs.spec import Spec
 from sparring.interfaces import Array
 from sparring.learners.acting.net import ValuedNet
 from sparring.learners.acting.policy import NetPolicy
-from sparring.learners.acting.settings import NetSettings
-from sparring.learners.state import seeded
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
-
-
-def make_net(spec: Spec, settings: NetSettings, seed: int, device: str) -> ValuedNet:
-    return seeded(lambda: ValuedNet(spec, settings), seed, device)
 
 
 def used_heads(spec: Spec, actions: Array) -> Array:
