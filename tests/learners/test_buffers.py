@@ -45,6 +45,25 @@ def test_recency_of_one_weighs_rows_linearly():
     assert chisquare(counts, 50 * np.arange(1, 20, 2)).pvalue > 0.001
 
 
+def test_recency_holds_while_the_reservoir_fills_and_across_a_resume():
+    rng, reservoir = np.random.default_rng(0), Reservoir(1_000_000, 4, recency=1)
+    for start in range(0, 20_000, 4000):
+        reservoir.add(rows(start, start + 4000), rng)
+        saved, reservoir = reservoir.save(), Reservoir(1_000_000, 4, recency=1)
+        reservoir.restore(saved)
+    counts = np.bincount(held(reservoir) // 2000)
+    assert chisquare(counts, 100 * np.arange(1, 20, 2)).pvalue > 0.001
+
+
+@given(st.integers(1, 20), st.floats(0, 5), st.lists(st.integers(0, 50), max_size=6))
+def test_a_reservoir_holds_only_rows_that_were_added_and_each_once(capacity, recency, sizes):
+    rng, reservoir = np.random.default_rng(0), Reservoir(capacity, 4, recency=recency)
+    for size in sizes:
+        reservoir.add(rows(reservoir.seen + 1, reservoir.seen + 1 + size), rng)
+    assert len(set(held(reservoir)) & set(range(1, sum(sizes) + 1))) == len(reservoir)
+    assert bool(len(reservoir)) == bool(sum(sizes))
+
+
 @given(st.integers(0, 200), st.integers(0, 300), st.integers(0, 99))
 def test_distinct_rows_agree_with_numpy(count, width, seed):
     rng = np.random.default_rng(seed)
