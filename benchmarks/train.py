@@ -27,6 +27,14 @@ def role_of(process, root):
     return next((roles[key] for key in roles if key in command), "flow" if root else "ray")
 
 
+def megabytes(root):
+    total = 0
+    for process in [root, *root.children(recursive=True)]:
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total >> 20
+
+
 class Observer:
     def __init__(self, pid):
         self.root, self.began, self.first_game = psutil.Process(pid), time.time(), None
@@ -40,7 +48,6 @@ class Observer:
             print(f"{time.time() - self.began:6.1f}  {line}", end="", file=sys.stderr)
 
     def look(self):
-        memory, weighs = 0, self._looks % LOOKS_BETWEEN_WEIGHINGS == 0
         for process in [self.root, *self.root.children(recursive=True)]:
             with contextlib.suppress(psutil.Error):
                 role, spent = role_of(process, process == self.root), sum(process.cpu_times()[:2])
@@ -49,8 +56,8 @@ class Observer:
                     if role == "learners":
                         self.seconds = time.time() - self.began - self.first_game
                 self._times[process.pid] = spent
-                memory += process.memory_full_info().pss if weighs else 0
-        self.megabytes += [memory >> 20] * weighs
+        if self._looks % LOOKS_BETWEEN_WEIGHINGS == 0:
+            self.megabytes.append(megabytes(self.root))
         self._looks += 1
 
     def summary(self):

@@ -141,13 +141,20 @@ def training_pool(
         # A restarted learner would have lost its state, so its death ends the run.
         learner = _remote(LearnWorker, plan.learner, 0)
         learners = [learner.remote("num_gpus" in plan.learner, store) for _ in range(count)]
-        with _running(Pool(actors, learners, plan.cpus(count)), meanwhile) as pool:
+        ready: list[Any] = []
+
+        def warm_up() -> None:
+            ready.extend(actor.ready.remote() for actor in actors)
+            if not light:
+                ready.extend(each.import_torch.remote() for each in learners)
+            meanwhile()
+
+        with _running(Pool(actors, learners, plan.cpus(count)), warm_up) as pool:
             devices = pool.fetch([each.device.remote() for each in learners])
             if recipe.compute.device == "cuda" and set(devices) != {"cuda"}:
                 raise no_gpu("torch can use no GPU on a learner's host")
             if ray_address() or len(ray.nodes()) > 1:
                 _require_shared(store, pool, pool.workers if dataset else learners)
-            ready = [actor.ready.remote() for actor in actors]
             if count > 1:
                 _form_team(pool, plan.learner.get("num_gpus") == 1 and set(devices) == {"cuda"})
             pool.fetch(ready)

@@ -133,6 +133,10 @@ class LearnWorker(Worker):
         self._failure: Exception | None = None
         self.begin_round()
 
+    def import_torch(self) -> None:
+        """It takes seconds, which are best spent while the actors do the same."""
+        import torch  # noqa: F401
+
     def open_meeting(self, hosts: bool) -> "Place | None":
         import ray
 
