@@ -70,6 +70,9 @@ def this_run() -> FlowRun:
 
 def give_up_on_prefect_if_down() -> None:
     """For a run that has failed. Prefect would try each of its last calls for a minute."""
+    # A deployment's run has no terminal, so only Prefect can show why it failed.
+    if this_run().deployment_id:
+        return
     patience = get_current_settings().client
     usual, patience.max_retries = patience.max_retries, min(patience.max_retries, 1)
     try:
