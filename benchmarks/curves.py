@@ -1,4 +1,4 @@
-"""Draws learning curves from the output of `train.py`: `curves.py PICTURE.png JUDGE=RUN.json...`."""
+"""Draws learning curves from `train.py`'s output: `curves.py PICTURE.png JUDGE=RUN.json...`."""
 
 import json
 import sys
