@@ -55,9 +55,10 @@ def test_recency_holds_while_the_reservoir_fills_and_across_a_resume():
     assert chisquare(counts, 100 * np.arange(1, 20, 2)).pvalue > 0.001
 
 
-@given(st.integers(1, 20), st.floats(0, 5), st.lists(st.integers(0, 50), max_size=6))
+# Hypothesis draws no floats once a learner has had the processor flush tiny ones to zero.
+@given(st.integers(1, 20), st.fractions(0, 5), st.lists(st.integers(0, 50), max_size=6))
 def test_a_reservoir_holds_only_rows_that_were_added_and_each_once(capacity, recency, sizes):
-    rng, reservoir = np.random.default_rng(0), Reservoir(capacity, 4, recency=recency)
+    rng, reservoir = np.random.default_rng(0), Reservoir(capacity, 4, recency=float(recency))
     for size in sizes:
         reservoir.add(rows(reservoir.seen + 1, reservoir.seen + 1 + size), rng)
     assert len(set(held(reservoir)) & set(range(1, sum(sizes) + 1))) == len(reservoir)

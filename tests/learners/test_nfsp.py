@@ -51,9 +51,9 @@ def test_kuhn_is_learned():
 
 def test_balance_fits_a_rare_decision_sooner_and_to_the_same_frequencies():
     def errors(balance):
-        algorithm, learner = parts(
-            "kuhn", f"learner.average.balance={balance}", "learner.average.batch=2048"
-        )
+        # Without recency the reservoir keeps every lesson, and so the frequencies below.
+        settings = (f"balance={balance}", "batch=2048", "recency=0")
+        algorithm, learner = parts("kuhn", *(f"learner.average.{each}" for each in settings))
         seat, rng = learner.seats[0], np.random.default_rng(0)
         # A first move with the jack or the queen, which bet 10% and 90% of the time.
         lessons = np.zeros((2000, experience.view_width(algorithm.game) + 1), np.uint8)
