@@ -22,6 +22,9 @@ from sparring.infra.switches import ray_address
 
 _CONNECT_SECONDS = 5
 _OBJECT_STORE_BYTES_A_CORE = 128 << 20
+# Results up to a size go through the driver, which is quicker than the object store. The driver
+# copies them for every worker, so that size falls with their number, down to Ray's own.
+_DIRECT_BYTES_OF_ALL_CORES, _RAYS_DIRECT_BYTES = 8 << 20, 100 << 10
 # Ray adds some 65 bytes to its folder's name for sockets, whose paths are limited to 107.
 _LONGEST_TEMP_ROOT = 22
 
@@ -86,6 +89,7 @@ def _start_private(janitor: Janitor) -> None:
     before = set(ours.children())
     # Packages in the user's own site folder must still be found from the borrowed HOME.
     borrowed = {"HOME": folder, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    direct_bytes = max(_DIRECT_BYTES_OF_ALL_CORES // local_cores(), _RAYS_DIRECT_BYTES)
     try:
         with _environment(borrowed):
             ray.init(
@@ -96,6 +100,7 @@ def _start_private(janitor: Janitor) -> None:
                 logging_level=logging.WARNING,
                 runtime_env={"env_vars": {"HOME": real_home}},
                 _temp_dir=folder,
+                _system_config={"max_direct_call_object_size": direct_bytes},
             )
     finally:
         janitor.watch(child.pid for child in set(ours.children()) - before)
