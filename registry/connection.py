@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _DATABASE = "mlflow.db"
+# SQLAlchemy puts this on a line of its own, before the cause.
+_FLUSH_ADVICE = re.compile(r"\(raised as a result of Query-invoked autoflush[^)]*\)\s*")
 
 
 def configured_uri() -> str | None:
@@ -101,7 +104,7 @@ def plain_errors() -> Iterator[None]:
         yield
     except (MlflowException, SQLAlchemyError, OSError) as error:
         where = "MLFLOW_TRACKING_URI" if configured_uri() else home() / _DATABASE
-        cause = str(error).partition("\n")[0][:400]
+        cause = _FLUSH_ADVICE.sub("", str(error)).partition("\n")[0][:400]
         raise SparringError(f"The registry at {where} failed: {cause}") from error
     except Exception as error:
         # By name, since importing boto3 would slow down those who never use it.

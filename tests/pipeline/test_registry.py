@@ -14,6 +14,7 @@ from sparring.games.poker.variants import Kuhn
 from sparring.infra.store import open_store
 from sparring.judges.scores import Score
 from sparring.registry import checkpoints
+from sparring.registry.connection import plain_errors
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import RUN_TAG, Registry
 
@@ -134,6 +135,18 @@ def test_registry_that_is_down_gives_a_plain_error(monkeypatch):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{reserved.getsockname()[1]}")
         with pytest.raises(SparringError, match="registry at MLFLOW_TRACKING_URI failed"):
             sparring.load("kuhn")
+
+
+def test_full_database_is_named_when_a_query_flushes_the_write():
+    from mlflow.store.tracking.dbmodels.models import SqlTag
+    from sqlalchemy import create_engine, orm, text
+
+    SqlTag.__table__.create(engine := create_engine("sqlite://"))
+    with orm.Session(engine) as session:
+        session.execute(text("PRAGMA max_page_count = 1"))
+        session.add(SqlTag(run_uuid="run", key="key", value="x" * 100_000))
+        with pytest.raises(SparringError, match="disk is full"), plain_errors():
+            session.query(SqlTag).count()
 
 
 def test_home_may_have_any_name(tmp_path, monkeypatch):
