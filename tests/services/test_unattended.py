@@ -76,6 +76,9 @@ def test_schedule_collapses_missed_runs_never_overlaps_and_outlives_kills(site):
     site.process("prefect").kill()
     second = wait_until(lambda: site.runs(deployment, "Running", "Completed"))[0]
     site.call(f"deployments/{deployment}/pause_deployment", {})
+    # A pause leaves the runs that are already due, which would go on beside the next tests.
+    for queued in site.runs(deployment, "Scheduled", "Late", "AwaitingConcurrencySlot"):
+        site.call(f"flow_runs/{queued['id']}/set_state", {"state": {"type": "CANCELLED"}})
     assert site.ended(second)["name"] == "Completed"
     wait_until(lambda: not site.runs(deployment, "Running", "Pending", "Submitting"))
     model = site.sparring("status")["models"]["toy"]
