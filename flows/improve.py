@@ -5,7 +5,16 @@ from typing import Any
 from prefect import flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from sparring.runs.parameters import Actors, Budget, NewName, RecipeName, Rounds, Seed, Settings
+from sparring.runs.parameters import (
+    Actors,
+    Budget,
+    NewName,
+    RecipeName,
+    Rounds,
+    Seed,
+    Settings,
+    Source,
+)
 from sparring.runs.request import Request
 from sparring.runs.round import results
 from sparring.runs.training import Training, start_training
@@ -48,9 +57,10 @@ def improve(
     actors: Actors = None,
     seed: Seed = None,
     settings: Settings = None,
+    start_from: Source = None,
 ) -> dict[str, Any]:
     """Trains a model on from its staging version, and promotes what is proven better."""
-    request = Request(recipe, name, rounds, budget, actors, seed, settings)
+    request = Request(recipe, name, rounds, budget, actors, seed, settings, start_from)
     with start_training(request, check_games) as run:
         while not run.is_last_round:
             play_round(run)

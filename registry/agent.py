@@ -11,6 +11,8 @@ import numpy as np
 from sparring.bundles.player import Player
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
+from sparring.core.notation import draw_action
+from sparring.core.policy import Policy
 from sparring.infra import figures, progress
 from sparring.registry.players import Registered, checked_player, open_registry, parse_name
 from sparring.registry.versions import Version
@@ -47,6 +49,11 @@ class Agent:
     @property
     def _game(self) -> Game:
         return self._serving[1]
+
+    @property
+    def _policy(self) -> Policy:
+        policy: Policy = self._serving[2]
+        return policy
 
     def policy(self, position: str) -> dict[str, float]:
         """The probability of each legal action."""
@@ -106,9 +113,7 @@ class Agent:
         return f"<Agent {self._serving[0].label}>"
 
     def _draw(self, policy: dict[str, float]) -> str:
-        if self._serving[2].greedy:
-            return max(policy, key=policy.__getitem__)
-        return list(policy)[self._rng.choice(len(policy), p=list(policy.values()))]
+        return draw_action(policy, self._serving[2].greedy, self._rng)
 
     def _look_up(self, stage: Registered) -> Version:
         """In a thread, since a server that hangs would hold MLflow's client for minutes."""

@@ -77,7 +77,9 @@ class Dataset:
         dataset = dataclasses.replace(
             dataset, name=name, playthroughs=read_playthroughs(vars(dataset), name)
         )
-        if not dataset._is_of(game):
+        # A setting that has been added since it was made has its default.
+        defaults = json.loads(json.dumps(dataclasses.asdict(type(recipe.game.settings)())))
+        if not dataclasses.replace(dataset, game=defaults | dataset.game)._is_of(game):
             raise InputError(f"The dataset {name} holds games of {dataset.game}, not of {game}.")
         require_same_rules(recipe, dataset.playthroughs, f"the dataset {name}")
         return dataset

@@ -6,7 +6,7 @@ from sparring.bundles.bundle import read_verified
 from sparring.core.errors import SparringError
 from sparring.core.own_files import relocated
 from sparring.infra.store.base import Store
-from sparring.recipes.recipe import named_classes
+from sparring.recipes.named_files import named_classes
 from sparring.registry.checkpoints import verify_checkpoint
 from sparring.registry.history import History
 from sparring.registry.inbox import read_acting

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from sparring.core.errors import InputError
+from sparring.recipes.game_names import game_label, names_a_game
 
 STAGING, PRODUCTION = "staging", "production"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -36,7 +37,8 @@ def model_name(recipe: str, chosen: str | None) -> str:
     """The chosen name, or else the recipe's, with a dash for what a name cannot hold."""
     if chosen is not None:
         return check_name(chosen)
-    name = re.sub(r"[^A-Za-z0-9._-]+", "-", Path(recipe).stem).strip("-._")
+    label = game_label(recipe) if names_a_game(recipe) else Path(recipe).stem
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", label).strip("-._")
     if not is_name(name):
         raise InputError(f"A model cannot be named after {recipe}. Give it a name with --name.")
     return name

@@ -1,6 +1,7 @@
 """The league: each version is rated against older ones, which the next round then plays."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from prefect.cache_policies import NO_CACHE
 
 from sparring.core.learner import Opponent
 from sparring.core.seeds import derive_seed
+from sparring.core.trajectory_records import BOT
 from sparring.judges import league
 from sparring.judges.league import LeagueRating
 from sparring.judges.sampling import Duel, EvaluationJob, plan_chunks
@@ -51,18 +53,25 @@ def rate(training: Training, version: Version) -> LeagueRating:
 def gather_league(training: Training, parent: Version | None) -> Any:
     """The opponents of the round that goes on from `parent`, as a Ray reference, or ()."""
     settings = training.recipe.league
-    if parent is None or not settings.size:
-        return ()
+    opponents = _versions_met(training, parent) if parent and settings.size else []
+    if settings.bots:
+        share = settings.share / 2 if opponents else settings.share
+        opponents = [replace(each, share=each.share / 2) for each in opponents]
+        opponents += [Opponent(BOT, {}, share / len(settings.bots), bot) for bot in settings.bots]
+    return ray.put(tuple(opponents)) if opponents and settings.share else ()
+
+
+def _versions_met(training: Training, parent: Version) -> list[Opponent]:
+    settings = training.recipe.league
     standing = _stored(parent) or rate(training, parent)
     members = _league_after(training, training.registry.require(training.model, parent.number))
     met = dict(zip(standing.members, standing.scores, strict=True))
     scores = np.array([met.get(member.number, 0.5) for member in members])
     shares = settings.share * league.shares(scores, settings.power)
-    opponents = tuple(
+    return [
         Opponent(member.number, training.registry.fetch(member).weights, float(share))
         for member, share in zip(members, shares, strict=True)
-    )
-    return ray.put(opponents) if settings.share else ()
+    ]
 
 
 def _league_after(training: Training, version: Version | None) -> list[Version]:

@@ -17,6 +17,7 @@ SHARED_KERNELS = {
     "routing": "routing",
     "boards": "boards",
     "envs": "envs",
+    "own": "boards",
 }
 # Long groups start first, and short ones fill the end. The pipeline's must lead, since Prefect
 # reads its server's address when it is first imported.

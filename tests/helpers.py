@@ -2,6 +2,8 @@
 
 import contextlib
 import socket
+import subprocess
+import sys
 import time
 from collections import deque
 from pathlib import Path
@@ -69,6 +71,14 @@ def assert_same_arrays(first, second):
     assert first.keys() == second.keys()
     for name in first:
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+def run_command(*arguments, typed=""):
+    done = subprocess.run(
+        [sys.executable, "-m", "sparring", *arguments], input=typed, capture_output=True, text=True
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+    return done.stdout
 
 
 def free_port():
@@ -147,3 +157,22 @@ def broken_rules(kind, records):
         for c, ok in zip(kind.checks, within, strict=True)
         if not ok.all()
     }
+
+
+def turn_game(name):
+    return f"{Path(__file__).parent / 'turn_games.py'}:{name}"
+
+
+def example(name):
+    return f"{Path(__file__).parents[1] / 'examples'}/{name}"
+
+
+def trained(source, ticks, steps, *settings, **playing):
+    """An algorithm and its policy, after a few ticks of self-play whose records were valid."""
+    algorithm = load_recipe(source, settings).make_algorithm()
+    learner, actor = algorithm.learner(0, "cpu"), algorithm.actor()
+    for tick in range(ticks):
+        batch = actor.collect(Weights(tick, learner.weights(), **playing), steps, tick)
+        assert not broken_rules(algorithm.records, batch.records)
+        learner.update([batch], tick)
+    return algorithm, algorithm.policy(learner.export(), "cpu")

@@ -1,6 +1,7 @@
 """The GPU's results beside the CPU's. Without one, a stand-in looks for stray tensors.
 
-They need only pytest and the core's dependencies: torch, numba, numpy, pyarrow and safetensors.
+They need only pytest and the core's dependencies: torch, numba, numpy, pyarrow, safetensors and
+pydantic. Those that need more are skipped without it.
 """
 
 import contextlib
@@ -8,7 +9,15 @@ import contextlib
 import numpy as np
 import pytest
 import torch
-from helpers import SMALL, SMALL_DAN, SMALL_MUZERO, assert_same_arrays, make_judge, run_ticks
+from helpers import (
+    SMALL,
+    SMALL_DAN,
+    SMALL_MUZERO,
+    assert_same_arrays,
+    example,
+    make_judge,
+    run_ticks,
+)
 from pretend_gpu import PretendGpu
 
 from sparring.core.learner import Weights
@@ -76,6 +85,21 @@ def test_muzero_searches_and_learns_on_the_gpu_as_on_the_cpu(name):
     assert losses[1] == pytest.approx(losses[0], rel=0.05)
     learners[0].load_state_dict(learners[1].state_dict())
     assert_same_arrays(learners[0].export(), learners[1].export())
+
+
+@pytest.mark.parametrize(
+    "name", ["kalah.py:Kalah", "pig.py:Pig(goal=10)", "liars_dice.py:LiarsDice"]
+)
+def test_a_game_with_no_recipe_learns_on_the_gpu_as_on_the_cpu(name):
+    pytest.importorskip("gymnasium")
+    pytest.importorskip("bs4")
+    algorithm = load_recipe(example(name), ["learner.fit.batch=64"]).make_algorithm()
+    learners = [algorithm.learner(0, device) for device in ("cpu", "cuda")]
+    batch = algorithm.actor().collect(Weights(0, learners[0].weights()), 100, 0)
+    losses = [learner.update([batch], 0) for learner in learners]
+    assert losses[1] == pytest.approx(losses[0], rel=0.1, abs=1e-2)
+    policy = algorithm.policy(learners[1].export(), "cuda")
+    assert np.isfinite(duel(algorithm.game, policy, algorithm.game.baseline("random"), 1, 0)).all()
 
 
 @pytest.mark.parametrize(("name", "settings"), [("mtsp", []), ("mtsp-dan", SMALL_DAN)])

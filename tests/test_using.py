@@ -1,12 +1,10 @@
 """play, ask and export."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from helpers import make_game
+from helpers import make_game, run_command
 from hypothesis import given
 from hypothesis import strategies as st
 from published import bundle
@@ -18,14 +16,6 @@ from sparring.games.poker.hand import Hand
 from sparring.registry import markdown
 
 NAMES = ["first", "second"]
-
-
-def command(*arguments, typed=""):
-    done = subprocess.run(
-        [sys.executable, "-m", "sparring", *arguments], input=typed, capture_output=True, text=True
-    )
-    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
-    return done.stdout
 
 
 def holdem_hand(cards):
@@ -76,19 +66,19 @@ def test_whatever_is_typed_is_played_or_refused_and_the_position_stays_one(name,
 
 def test_play_gives_another_try_and_keeps_the_score():
     arguments = "play", "holdem:always-fold", "--seat", "0", "--hints"
-    shown = command(*arguments, typed="what\nr 5\nr 300\nfold\nq\n")
+    shown = run_command(*arguments, typed="what\nr 5\nr 300\nfold\nq\n")
     assert "That is not a move." in shown
     assert "between 200 and 20000" in shown
     assert "hint: fold (100%)" in shown
     assert shown.endswith("2 games: you are at +50.\n")
     result = json.loads(
-        command("play", "holdem:always-fold", "--seat", "1", "--games", "3", "--json")
+        run_command("play", "holdem:always-fold", "--seat", "1", "--games", "3", "--json")
     )
     assert (result["games"], result["total"]) == (3, 150)
 
 
 def test_ask_gives_the_probabilities():
-    result = json.loads(command("ask", "leduc:uniform", "rr:Kh", "--json"))
+    result = json.loads(run_command("ask", "leduc:uniform", "rr:Kh", "--json"))
     assert result["policy"] == {"f": 0.5, "c": 0.5}
 
 

@@ -15,7 +15,6 @@ import ray
 from sparring.core.arrays import Array
 from sparring.core.errors import Cancelled, Diverged, InputError, SparringError
 from sparring.core.own_files import last_own_line
-from sparring.core.plugins import find_learner
 from sparring.infra import progress
 from sparring.infra.defaults import ray_address
 from sparring.infra.services.ray_cluster import ray_cluster
@@ -142,8 +141,8 @@ def training_pool(
     progress.show("starting Ray")
     with ray_cluster():
         count = recipe.compute.learners if learns else 1
-        light = find_learner(recipe.learner.name).light_learner
-        plan = place(recipe.self_play.actors, count, device_of(recipe), light)
+        algorithm = recipe.make_algorithm()
+        plan = place(recipe.self_play.actors, count, device_of(recipe), algorithm.light_learner)
         player = _remote(PlayWorker, plan.actor, _RESTARTS)
         actors = [
             player.remote("num_gpus" in plan.actor, index, recipe, store, dataset)
@@ -156,7 +155,7 @@ def training_pool(
 
         def warm_up() -> None:
             ready.extend(actor.ready.remote() for actor in actors)
-            if not light:
+            if algorithm.uses_gpu:
                 ready.extend(each.import_torch.remote() for each in learners)
             meanwhile()
 

@@ -129,7 +129,9 @@ class PlayWorker(Worker):
         self, weights: Weights, tick: int, steps: int, seed: int, league: tuple[Opponent, ...] = ()
     ) -> Played:
         start = time.time()
-        weights = dataclasses.replace(weights, opponents=league)
+        teacher = self._recipe.teacher
+        bot = teacher.bot if tick < teacher.ticks else ""
+        weights = dataclasses.replace(weights, opponents=league, teacher=bot)
         batch = with_origin(self.prepare().collect(weights, steps, seed), self._index, tick)
         return Played(batch, self._span(weights.time, start))
 
@@ -179,10 +181,9 @@ class LearnWorker(Worker):
         steady_torch()
         self._tick, self._steps = (origin.tick, origin.steps) if origin else (0, 0)
         self.begin_round()
-        if origin is None:
-            return True
         if exported is not None:
-            self._learner.adopt(exported, origin.tick)
+            self._learner.adopt(exported, self._tick)
+        if origin is None or exported is not None:
             return True
         state = read_checkpoint(self._store, origin.checkpoint, origin.checkpoint_sha256)
         if state is not None:

@@ -17,7 +17,8 @@ from sparring.core.arrays import Arrays
 from sparring.core.errors import Diverged, InputError, SparringError
 from sparring.core.formats import Format, Malformed
 from sparring.core.own_files import relocated
-from sparring.recipes.recipe import Recipe, named_classes
+from sparring.recipes.named_files import named_bots, named_classes
+from sparring.recipes.recipe import Recipe
 
 BUNDLE_FORMAT = Format("bundle", 1)
 MANIFEST, WEIGHTS = "bundle.json", "weights.safetensors"
@@ -83,6 +84,10 @@ class Bundle:
         with _naming_faults(label):
             for part, key in named_classes(manifest.recipe):
                 part[key] = relocated(part[key])
+            for part, key in named_bots(manifest.recipe):
+                # A model plays on without the bots that it was trained or judged with.
+                with contextlib.suppress(InputError):
+                    part[key] = relocated(part[key])
             recipe = Recipe.from_table(manifest.recipe)
             game = recipe.make_game()
             if manifest.rules_version != game.rules_version:

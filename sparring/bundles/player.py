@@ -1,4 +1,4 @@
-"""Something that can be judged or asked for a move: trained weights, or a scripted baseline."""
+"""Something that can be judged or asked for a move: trained weights, a baseline or a bot."""
 
 import uuid
 from dataclasses import dataclass, field
@@ -6,6 +6,8 @@ from typing import Any
 
 from sparring.bundles.playthroughs import Playthroughs
 from sparring.core.arrays import Arrays
+from sparring.core.own_files import receive
+from sparring.games.opponents import find_opponent
 from sparring.recipes.recipe import Recipe
 
 
@@ -17,11 +19,14 @@ class Player:
     baseline: str = ""
     version: int | None = None
     playthroughs: Playthroughs | None = None
+    # The text of a bot's file by its path, for a worker on another machine.
+    files: dict[str, str] = field(default_factory=dict)
     # Lets a worker tell that it has built this player's policy before.
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def policy(self, device: str) -> Any:
         """A `Policy`, of the kind that its game takes."""
         if self.weights is None:
-            return self.recipe.make_game().baseline(self.baseline)
+            receive(self.files)
+            return find_opponent(self.recipe.make_game(), self.baseline)
         return self.recipe.make_algorithm().policy(self.weights, device)

@@ -28,6 +28,7 @@ from sparring.core.formats import Format
 from sparring.core.own_files import file_of, short_name, text_of
 from sparring.core.plugins import GAMES, find_class
 from sparring.core.state import State
+from sparring.games.adapters.faults import Fault
 from sparring.recipes.recipe import Recipe
 
 logger = logging.getLogger("sparring")
@@ -74,7 +75,8 @@ def require_same_rules(recipe: Recipe, record: Playthroughs | None, label: str) 
         if os.environ.get(ACCEPT) != "1":
             raise InputError(
                 f"{changed}: seeded playthroughs give other {change}. Restore the game, or start "
-                f"a new model with --name. To go on all the same, set {ACCEPT}=1."
+                f"a new model: train with --name, and with --from to keep the weights. To go on "
+                f"all the same, set {ACCEPT}=1."
             )
         logger.warning("%s. Going on, as %s is set.", changed, ACCEPT)
     _compared.add(key)
@@ -121,7 +123,8 @@ def _stretches(recipe: Recipe) -> Iterator[dict[str, Any]]:
                 yield _play(state, rng)
             # That a game breaks here is a fact about its rules too. `sparring check` says more.
             except Exception as error:
-                yield {"moves": type(error).__name__, "observations": [0, 0], "rewards": [0, 0]}
+                kind = type(error.__cause__ if isinstance(error, Fault) else error)
+                yield {"moves": kind.__name__, "observations": [0, 0], "rewards": [0, 0]}
                 return
 
 

@@ -66,11 +66,13 @@ def evaluate(
 
 @command
 @click.argument("first", metavar="A", help=AGENT_HELP)
-@click.argument("second", metavar="B", help="its opponent")
+@click.argument(
+    "second", metavar="B", help="its opponent; either may be a bot, like bots.py:Minimax"
+)
 @games_option("over all seats; default: 20,000 in poker, else 1,000")
 @actors_option("changes speed, not the result")
 @seed_option()
-@click.option("--seat", type=WholeNumber(0), help="A's side in a game of two, where 0 moves first")
+@click.option("--seat", type=WholeNumber(0), help="A's side; default: each in turn")
 @click.option(
     "--render",
     type=WholeNumber(1, 10_000),
@@ -100,6 +102,7 @@ def compare(
 ) -> Report:
     """Play two agents head to head."""
     from sparring.games.poker.histories.saving import save_match
+    from sparring.judges.gate import MIN_SAMPLES
     from sparring.registry.evidence import match_text
     from sparring.runs import scoring
 
@@ -114,7 +117,35 @@ def compare(
     if "saved" in result:
         paragraphs.append(f"The hands are in {result['saved']}")
     advice = "More --games may settle it." if result["verdict"] == "undecided" else ""
+    if advice and result["low"] is not None and not result["low"] <= 0 <= result["high"]:
+        advice = f"So few games give no verdict: it takes {MIN_SAMPLES} from each side."
     return Report(result, "\n\n".join(paragraphs), advice)
+
+
+@command
+@click.argument("agent", help=AGENT_HELP)
+@click.argument(
+    "other", required=False, help="a second agent, as of other rules, to show the change"
+)
+@games_option("for each agent; default: 1,000")
+@actors_option("changes speed, not the result")
+@seed_option()
+@click.option("--out", metavar="FILE", help="a .png, .svg or .pdf; default: a new balance.png")
+@settings_option("learner.test_search.simulations=32")
+def balance(
+    agent: str,
+    other: str | None,
+    games: int | None,
+    actors: int | None,
+    seed: int,
+    out: str | None,
+    settings: list[str],
+) -> Report:
+    """Show each seat's result, draws, length and unused moves in self-play."""
+    from sparring.cli.balance import report_balance
+
+    agents = [agent] if other is None else [agent, other]
+    return report_balance(agents, games or 1000, actors, seed, out, settings)
 
 
 @command
@@ -136,7 +167,7 @@ def play(
     from sparring.cli.play import PlayOptions, play_games
 
     result = play_games(PlayOptions(agent, seat, games, hints, seed, terminal.as_json), terminal)
-    text = f"{counted(result['games'], 'game')}: you are at {result['total']:+,.10g}."
+    text = f"{counted(result['games'], 'game')}: you are at {round(result['total'], 3):+,.10g}."
     return Report(result, text)
 
 

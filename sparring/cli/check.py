@@ -1,6 +1,5 @@
 """`sparring check`: is a game fit to be trained on?"""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,16 @@ from sparring.core.errors import SparringError
 from sparring.core.learner import Weights
 from sparring.core.matches import duel
 from sparring.core.notation import TextGame
-from sparring.core.own_files import anchored, describe, file_of
-from sparring.core.plugins import LEARNERS, find_game
+from sparring.core.own_files import describe
+from sparring.core.plugins import LEARNERS
 from sparring.core.trajectory_records import TrajectoryRecords
+from sparring.games.adapters.game import OutsideGame
 from sparring.games.check import Checker, check
 from sparring.infra import progress
+from sparring.learners.muzero.algorithm import why_not_searchable
 from sparring.recipes.files import load_recipe
-from sparring.recipes.recipe import Recipe
+from sparring.recipes.game_names import game_table, names_a_game
+from sparring.recipes.recipe import Recipe, read_game
 
 _STEPS_A_GAME = 10
 
@@ -23,9 +25,8 @@ _STEPS_A_GAME = 10
 def check_game(target: str, games: int, seed: int) -> dict[str, Any]:
     """`target` is a recipe, or a class as `file.py:Class`."""
     recipe = None
-    if file_of(target) or target.endswith(".py"):
-        kind = find_game(name := anchored(target, Path()))
-        game = kind(name, kind.Settings())
+    if names_a_game(target):
+        game = read_game({"game": game_table(target)})
     else:
         game = (recipe := load_recipe(target)).make_game()
     checker = check(game, games, seed, lambda n: progress.show("playing at random", n, games))
@@ -63,6 +64,12 @@ def _findings(checker: Checker) -> tuple[list[str], list[str]]:
         notes.append("Leaks were not tested: the game hides information, but cannot redeal it.")
     if checker.cut_off:
         notes.append(f"{checker.cut_off:,} games were cut off, and did not end by the rules.")
+    if isinstance(game := checker.game, OutsideGame) and game.adapter.takes_turns:
+        if game.copies.obstacle:
+            notes.append(f"Bots and search cannot copy it: {game.copies.obstacle}.")
+        elif not spec.hidden_information and (obstacle := why_not_searchable(game)):
+            notes.append(f"AlphaZero cannot search it, as {obstacle}.")
+        tested |= {"copies": not game.copies.obstacle, "symmetries": checker.mirrored}
     if not checker.rewarded:
         notes.append("No game of random play earned any reward.")
     return [test for test, done in tested.items() if done], notes + checker.assumptions()

@@ -114,7 +114,10 @@ def actors_option(help: str) -> Decorator:
 def run_options(name_help: str = "default: the recipe's name") -> Decorator:
     """The parameters of a `Request`, which a command takes as `**run`."""
     options = [
-        click.argument("recipe", help="a name from `sparring recipes`, or a TOML file"),
+        click.argument(
+            "recipe",
+            help="a name from `sparring recipes`, a TOML file, or a game like kalah.py:Kalah",
+        ),
         click.option("--name", metavar="MODEL", help=name_help),
         click.option("--rounds", type=WholeNumber(1), help="stop after this many rounds"),
         click.option("--budget", metavar="TIME", help="stop within 90s, 15m, 5h, ... of start-up"),

@@ -1,22 +1,20 @@
 """`diagnose`: a plot of the line that MuZero imagines, beside the real one."""
 
-import itertools
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sparring.cli.plots import plot_path, write_plot
 from sparring.core.errors import InputError
 from sparring.games.boards.game import Board
 from sparring.games.cartpole import CartPole
-from sparring.infra.figures import new_figure, picture_bytes
+from sparring.infra.figures import new_figure
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.registry.players import find_player
 
 if TYPE_CHECKING:
     from sparring.learners.muzero.diagnosis import Line
 
-_FORMATS = (".png", ".svg", ".pdf")
 _FIGURES = {"value": "Value still to come", "reward": "Reward", "ends": "The game is over"}
 _SIDES = ("imagined", "real")
 
@@ -24,9 +22,7 @@ _SIDES = ("imagined", "real")
 def write_diagnosis(
     agent: str, position: str | None, steps: int, out: str | None
 ) -> dict[str, Any]:
-    path = Path(out).expanduser().absolute() if out else _unused_path()
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{out} must end in one of {', '.join(_FORMATS)}.")
+    path = plot_path(out, "diagnosis")
     player = find_player(agent)
     settings = player.recipe.learner.settings
     learned = isinstance(settings, MuZeroSettings) and settings.model == "learned"
@@ -48,11 +44,7 @@ def write_diagnosis(
     # Untrained, the model's picture of the board would be noise.
     pictured = isinstance(game, Board) and settings.fit.observation_weight > 0
     title = f"{player.label} from {position or 'the start'}. {ending}"
-    try:
-        figure = _plot(game, line, title, made, pictured)
-        path.write_bytes(picture_bytes(figure, path.suffix.lower()[1:]))
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+    write_plot(_plot(game, line, title, made, pictured), path)
     rows = [
         {"move": game.action_names[move]}
         | {
@@ -62,11 +54,6 @@ def write_diagnosis(
         for at, move in enumerate(line.moves)
     ]
     return {"version": player.version, "line": rows, "ending": ending, "plot": str(path)}
-
-
-def _unused_path() -> Path:
-    names = (f"diagnosis-{n}.png" if n > 1 else "diagnosis.png" for n in itertools.count(1))
-    return next(path for name in names if not (path := Path(name).absolute()).exists())
 
 
 def _plot(game: Board | CartPole, line: "Line", title: str, made: int, pictured: bool) -> Any:

@@ -22,7 +22,14 @@ INTERRUPTED, READER_GONE = 130, 141
 
 SECTIONS = {
     "Train": [training.train, training.generate, training.agent, training.sweep, training.recipes],
-    "Measure": [agents.evaluate, agents.compare, agents.diagnose, training.check, bench.bench],
+    "Measure": [
+        agents.evaluate,
+        agents.compare,
+        agents.balance,
+        agents.diagnose,
+        training.check,
+        bench.bench,
+    ],
     "Use an agent": [agents.play, agents.ask, solve.solve, replay.replay, agents.export],
     "Manage versions": [
         models.status,

@@ -9,6 +9,7 @@ from sparring.cli.terminal import Terminal
 from sparring.core.errors import InputError
 from sparring.core.notation import Playable, Session
 from sparring.core.seeds import derive_seed
+from sparring.games.adapters.faults import Fault
 from sparring.registry.agent import Agent
 
 _LONGEST_LINE = 200
@@ -41,8 +42,8 @@ def play_games(arguments: PlayOptions, terminal: Terminal) -> dict[str, Any]:
             table.tell(f"\n=== Game {number + 1}: you are in seat {seat} ===")
             results.append(table.play(session, seat))
             outcome = "win" if results[-1] > 0 else "lose" if results[-1] else "draw"
-            amount = f" {abs(results[-1]):,.10g}" if results[-1] else ""
-            table.tell(f"You {outcome}{amount}. In all: {sum(results):+,.10g}")
+            amount = f" {round(abs(results[-1]), 3):,.10g}" if results[-1] else ""
+            table.tell(f"You {outcome}{amount}. In all: {round(sum(results), 3):+,.10g}")
     except (EOFError, KeyboardInterrupt, BrokenPipeError):
         pass
     return {"version": agent.version, "games": len(results), "total": sum(results), "seed": seed}
@@ -66,9 +67,9 @@ class _Table:
         names = _names(seat, self._agent._game.spec.seats)
         while session.seat is not None:
             if session.seat != seat:
-                self.tell(
-                    f"{names[session.seat]}: {session.play(self._agent.act(session.position()))}"
-                )
+                mover, agent = names[session.seat], self._agent
+                move = session.play(session.choose(agent._policy, agent._rng))
+                self.tell(f"{mover}: {move}" if session.moves_are_public else f"{mover} has moved.")
                 continue
             self.tell(f"\n{session.show(seat, names)}")
             if self._arguments.hints:
@@ -84,17 +85,22 @@ class _Table:
             typed = line[:_LONGEST_LINE].decode("utf-8-sig", "replace").strip()
             if not line or not sys.stdin.isatty():
                 self.tell("")
-            if not line or typed.lower() in ("q", "quit", "exit"):
+            if not line:
                 raise EOFError
-            if typed in ("?", "hint"):
-                self._hint(session)
-                continue
             try:
+                # First, since a game may have a move of any name.
                 return session.play(typed)
+            except Fault:
+                raise
             except InputError as error:
-                self.tell(str(error))
+                if typed.lower() in ("q", "quit", "exit"):
+                    raise EOFError from None
+                if typed in ("?", "hint"):
+                    self._hint(session)
+                else:
+                    self.tell(str(error))
 
     def _hint(self, session: Session) -> None:
-        policy = self._agent.policy(session.position())
+        policy = session.advice(self._agent._policy)
         likely = sorted((a for a in policy if policy[a] >= 0.005), key=lambda a: -policy[a])
         self.tell("hint: " + ", ".join(f"{session.describe(a)} ({policy[a]:.0%})" for a in likely))

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from pathlib import Path
 from typing import Any
 
 import click
@@ -73,7 +72,7 @@ def deploy(
 ) -> Report:
     """Make a model's Prefect deployments, and schedule one of them."""
     from sparring.infra.services.prefect_server import require_reachable, use_standing_server
-    from sparring.recipes.files import built_in
+    from sparring.recipes.files import anchored_override, anchored_source
     from sparring.registry.connection import registry_exists
     from sparring.registry.models import Registry
     from sparring.runs.request import Request
@@ -93,8 +92,8 @@ def deploy(
     # Better to hear it now than from a failed run in the morning.
     if flow in ("improve", "generate") and registry_exists():
         request.continued(Registry())
-    if run["recipe"] not in built_in():
-        run["recipe"] = str(Path(run["recipe"]).expanduser().absolute())
+    run["recipe"] = anchored_source(run["recipe"])
+    run["settings"] = list(map(anchored_override, run["settings"]))
 
     from sparring.schedules.deploy import deploy as make_deployments
 

@@ -24,9 +24,11 @@ from sparring.infra import progress
 
 @command
 @run_options()
+@click.option("--from", "start_from", metavar="AGENT", help="start a new model from its weights")
 def train(**run: Any) -> Report:
     """Train a model, or continue it; judge it and promote it."""
     from sparring.runs.request import Request
+    from sparring.search.playouts import why_no_mcts
 
     request = Request(**run)
     # Refuses a second trainer before any service starts.
@@ -43,6 +45,8 @@ def train(**run: Any) -> Report:
     if why:
         text += f"\nThere is no production version. {why}"
     steps = [f"sparring evaluate {model}@staging" if why else f"sparring evaluate {model}"]
+    if result["production"] and request.is_picked and not why_no_mcts(request.recipe.make_game()):
+        steps.append(f"sparring compare {model} {model}:mcts --games 100")
     if result["production"] not in (None, 1):
         steps.append(f"sparring compare {model} {model}@1")
     flags = {flag: run[flag] for flag in ("name", "rounds", "budget", "actors")}
@@ -123,7 +127,7 @@ def sweep(**parameters: Any) -> Report:
 
 
 @command
-@click.argument("recipe", required=False, help="a name or a TOML file")
+@click.argument("recipe", required=False, help="a name, a TOML file, or a game like kalah.py:Kalah")
 def recipes(recipe: str | None) -> Report:
     """List the built-in recipes, or print one with every setting."""
     from sparring.recipes.files import descriptions, load_recipe

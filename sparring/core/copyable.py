@@ -3,11 +3,12 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sparring.core.arrays import Array
+from sparring.core.compiled import compiled
 from sparring.core.game import Game
 from sparring.core.policy import DiscretePolicy, Policy, View
 from sparring.core.spec import Spec
@@ -19,6 +20,12 @@ class Frames(NamedTuple):
 
     positions: Array  # [n, 1 + past, width]
     actions: Array  # [n, past]: the one that left each earlier position; -1 before the game began
+    # Where search plays in copies of the games themselves: those, and the team [n] to move.
+    tables: list[Any] | None = None
+    teams: Array | None = None
+
+    def take(self, rows: slice) -> "Frames":
+        return Frames._make(None if each is None else each[rows] for each in self)
 
 
 class Transition(NamedTuple):
@@ -42,9 +49,22 @@ class Positions(ABC):
     # Under symmetry s, action a stands for `action_maps[s, a]`. The first changes nothing, and on
     # a board the second swaps left and right.
     action_maps: Array
+    # With (sides,), values and rewards are vectors. Otherwise a value is to the player to move.
+    value_shape: tuple[int, ...] = ()
+    # The largest size of a value, where the game states it.
+    value_bound: float | None = None
+
+    @property
+    def alternate(self) -> bool:
+        """Whether a value changes its sign at each move."""
+        return self.spec.seats == 2 and not self.value_shape
 
     @abstractmethod
     def frames(self, view: View, past: int) -> Frames: ...
+
+    def roots(self, view: View, past: int) -> Frames:
+        """With all that a search from there needs."""
+        return self.frames(view, past)
 
     @abstractmethod
     def legal(self, positions: Array) -> Array:
@@ -128,10 +148,8 @@ class CopyableState(State):
         return Frames(self.positions[rows[:, None], known], actions)
 
     def observe(self, rows: Array, seats: Array) -> Array:
-        # A position is the mover's view, so a seat that is waiting is shown its own last one.
-        steps = self.steps[rows]
-        times = np.maximum(steps - (steps % self.spec.seats != seats), 0)
-        return self._game.features(self.positions[rows, times]).reshape(len(rows), *self.spec.shape)
+        seen = _last_seen(rows, seats, self.spec.seats, self.steps, self.positions)
+        return self._game.features(seen).reshape(len(rows), *self.spec.shape)
 
     def opening_moves(self, rows: Array) -> Array:
         return self._game.opening_moves(self.now(rows))[:, None].repeat(self.spec.seats, axis=1)
@@ -139,7 +157,8 @@ class CopyableState(State):
     def place(self, rows: Array, positions: Array) -> None:
         """Gives games that have just been reset these starts."""
         self.positions[rows, 0] = positions
-        self._hand_over(rows, positions, np.zeros_like(rows))
+        self.legal[rows, 0] = self._game.legal(positions)
+        self.acting[rows] = np.arange(self.spec.seats) == 0
 
     def move(self, rows: Array, moves: Array) -> None:
         """`step`, with one action [rows] for whoever is to move."""
@@ -162,25 +181,67 @@ class CopyableState(State):
         self.place(rows, self._game.start(seeds))
 
     def _step(self, rows: Array, actions: Array) -> None:
-        steps = self.steps.take(rows)
-        movers = steps % self.spec.seats
-        moves = actions[np.arange(len(rows)), movers, 0].astype(np.int64)
-        positions, rewards, terminated = self._game.advance(self.positions[rows, steps], moves)
-        self.positions[rows, steps + 1] = positions
-        self.moves[rows, steps] = moves
-        self.over[rows] = terminated
-        self.terminated[rows] = terminated[:, None]
-        if self.spec.seats > 1:
-            self.rewards[rows, 1 - movers] = -rewards
-            self._hand_over(rows, positions, 1 - movers)
-        else:
-            self.legal[rows, 0] = self._game.legal(positions)
-        self.rewards[rows, movers] = rewards
+        before, moves = _make_moves(rows, actions, self.steps, self.positions, self.moves)
+        after, rewards, terminated = self._game.advance(before, moves)
+        written = self.legal, self.acting, self.rewards, self.terminated, self.over
+        legal = self._game.legal(after)
+        _hand_over(rows, self.steps, after, rewards, terminated, legal, self.positions, *written)
 
-    def _hand_over(self, rows: Array, positions: Array, seats: Array) -> None:
-        self.legal[rows, seats] = self._game.legal(positions)
-        self.acting[rows] = False
-        self.acting[rows, seats] = True
+
+@compiled
+def _last_seen(rows: Array, seats: Array, players: int, steps: Array, positions: Array) -> Array:
+    """A position is the mover's view, so a seat that is waiting is shown its own last one."""
+    seen = np.empty((len(rows), positions.shape[2]), positions.dtype)
+    for at, row in enumerate(rows):
+        step = max(steps[row] - (steps[row] % players != seats[at]), 0)
+        for column in range(positions.shape[2]):
+            seen[at, column] = positions[row, step, column]
+    return seen
+
+
+@compiled
+def _make_moves(
+    rows: Array, actions: Array, steps: Array, positions: Array, history: Array
+) -> tuple[Array, Array]:
+    """Notes each mover's action. Gives the positions, and those actions."""
+    before = np.empty((len(rows), positions.shape[2]), positions.dtype)
+    moves = np.empty(len(rows), np.int64)
+    for at, row in enumerate(rows):
+        step = steps[row]
+        moves[at] = actions[at, step % actions.shape[1], 0]
+        history[row, step] = moves[at]
+        for column in range(positions.shape[2]):
+            before[at, column] = positions[row, step, column]
+    return before, moves
+
+
+@compiled
+def _hand_over(
+    rows: Array,
+    steps: Array,
+    after: Array,
+    earned: Array,
+    ended: Array,
+    allowed: Array,
+    positions: Array,
+    legal: Array,
+    acting: Array,
+    rewards: Array,
+    terminated: Array,
+    over: Array,
+) -> None:
+    seats = acting.shape[1]
+    for at, row in enumerate(rows):
+        step = steps[row] + 1
+        for column in range(positions.shape[2]):
+            positions[row, step, column] = after[at, column]
+        for action in range(legal.shape[2]):
+            legal[row, step % seats, action] = allowed[at, action]
+        over[row] = ended[at]
+        for seat in range(seats):
+            acting[row, seat] = seat == step % seats
+            rewards[row, seat] = earned[at] if seat == steps[row] % seats else -earned[at]
+            terminated[row, seat] = ended[at]
 
 
 class _OwnFeatures(DiscretePolicy):

@@ -30,6 +30,8 @@ class Game(ABC):
     reference_baseline = "random"
     # The fewest and most random steps with which a match between greedy policies begins.
     opening = (0, 4)
+    # What a reward of 1 comes to in `unit`.
+    per_reward = 1.0
     most_tables = 4096
     # The duels in one piece of a judge's work, and the games that `compare` plays by default.
     duels_per_chunk = 32
@@ -53,19 +55,17 @@ class Game(ABC):
 
     @property
     def has_winners(self) -> bool:
-        """Whether its games are won, drawn or lost between two sides."""
-        return self.spec.sides == 2 and self.spec.result in ("win", "survivors")
+        return self.spec.is_won_or_lost
 
     @property
     def unit(self) -> str:
-        by_wins = self.spec.has_rivals and self.spec.result != "reward"
-        return "points a game" if by_wins else "reward a game"
+        return "points a game" if self.has_winners else "reward a game"
 
     @property
     def stake(self) -> float | None:
         """No result, in `unit`, is further from 0. None where there is no such bound."""
         spec = self.spec
-        if spec.has_rivals and spec.result != "reward":
+        if self.has_winners:
             return 1
         if spec.bounds is None:
             return None
@@ -124,6 +124,12 @@ class Game(ABC):
     def actions_shown(self) -> int:
         """Of each game of a contest, the first actions that are kept, to tell it from others."""
         return 128
+
+    def move_names(self) -> list[str]:
+        """Of each choice, head after head."""
+        if len(heads := self.spec.heads) == 1:
+            return list(getattr(self, "action_names", map(str, range(heads[0].size))))
+        return [f"{at}:{choice}" for at, head in enumerate(heads) for choice in range(head.size)]
 
     def render(self, moves: list[int]) -> str:
         """One game of a contest, for a person to read."""

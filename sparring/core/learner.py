@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from sparring.core.arrays import Arrays
 from sparring.core.errors import InputError
@@ -15,17 +15,16 @@ from sparring.core.records import Batch, Records
 from sparring.core.settings import NoSettings
 from sparring.core.trajectory_records import TrajectoryRecords
 
-if TYPE_CHECKING:
-    pass
-
 
 @dataclass(frozen=True)
 class Opponent:
-    """An older version in the league, and the share of self-play that is against it."""
+    """An older version in the league, or a bot, and the share of self-play that is against it."""
 
     version: int
     exported: Arrays
     share: float
+    # As `find_opponent` takes it. It has no weights, and `BOT` for a version.
+    bot: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,8 @@ class Weights:
     opponents: tuple[Opponent, ...] = ()
     # When the learner gave them out, in seconds since the epoch.
     time: float = 0.0
+    # A bot that plays every seat in this tick, for the learner to imitate.
+    teacher: str = ""
 
 
 class Actor(ABC):
@@ -83,8 +84,8 @@ class Algorithm(ABC):
     # As a refusal names it.
     title: ClassVar[str] = "This learner"
     # The `Spec.traits` of games that it refuses.
-    cannot_learn: ClassVar[tuple[str, ...]] = ()
-    # Whether its actor plays against `Weights.opponents`.
+    cannot_learn: tuple[str, ...] = ()
+    # Whether its actor plays against `Weights.opponents`, and lets a `Weights.teacher` play.
     plays_league = False
     # It learns only from games that its own recent weights played, so not from a dataset.
     on_policy = False

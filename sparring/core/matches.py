@@ -1,15 +1,15 @@
 """Matches between policies. Games that are compared share their seed and their random numbers."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from sparring.core.arrays import Array, ragged_indices
+from sparring.core.arrays import Array, Arrays, ragged_indices
 from sparring.core.game import Game
 from sparring.core.play import Log, Seating, play
-from sparring.core.policy import Policy
+from sparring.core.policy import Policy, View
 from sparring.core.state import State, new_seeds
 
 
@@ -71,15 +71,19 @@ def contest(
     game: Game, first: Policy, second: Policy, sides: tuple[int, ...], count: int, seed: int
 ) -> Array:
     """Whole games [count, sides], with `first` on each of those sides. Their fields are its
-    `result`, whether the game was `cut` off at its limit, and its first `moves`, padded with -1."""
-    fields = [("result", "f8"), ("cut", "?"), ("moves", "i4", game.actions_shown * game.spec.width)]
+    `result` and `standing`, whether the game was `cut` off at its limit, and its first `moves`,
+    padded with -1."""
+    shown = game.actions_shown * game.spec.width
+    fields = [("result", "f8"), ("standing", "i1"), ("cut", "?"), ("moves", "i4", shown)]
     lineups = rotations(game.spec.sides)[list(sides)]
     parts = []
-    for wave in play_lineups(game, [first, second], lineups, count, seed, logged=True):
+    for wave in play_lineups(game, [first, second], lineups, count, seed, lambda view: {}):
         part = np.empty(wave.games, fields)
-        part["result"] = wave.results()[np.arange(wave.games), np.resize(sides, wave.games)]
+        own = np.arange(wave.games), np.resize(sides, wave.games)
+        part["result"] = wave.results()[own]
+        part["standing"] = wave.state.standings()[own]
         part["cut"] = wave.state.at_limit()[: wave.games]
-        part["moves"] = _first_actions(wave, game.actions_shown).reshape(wave.games, -1)
+        part["moves"] = first_actions(wave, game.actions_shown).reshape(wave.games, -1)
         parts.append(part)
     return np.concatenate(parts).reshape(count, len(sides))
 
@@ -95,10 +99,10 @@ def play_lineups(
     lineups: Array,
     count: int,
     seed: int,
-    logged: bool = False,
+    keep: Callable[[View], Arrays] | None = None,
 ) -> Iterator[Wave]:
     """Plays `count` times each of `lineups` [n, sides], which say who plays for each team. The n
-    games lie side by side."""
+    games lie side by side. With `keep`, each wave has a `Log` that keeps that."""
     rng = np.random.default_rng(seed)
     at_once = max(1, game.most_tables // len(lineups))
     # Greedy rivals would otherwise play one game over and over.
@@ -112,7 +116,7 @@ def play_lineups(
             if needs_openings:
                 openings = rng.integers(*game.opening, size=size, endpoint=True)[group]
             state.reset(np.arange(len(group)), new_seeds(rng, size)[group])
-            log = Log() if logged else None
+            log = Log(keep) if keep else None
             # Its own generator, so that a wave's noise does not hang on how long the last one took.
             play(state, Seating(policies, players, group, openings), rng.spawn(1)[0], log)
             yield Wave(state, len(group), log)
@@ -135,7 +139,7 @@ def _gain_in_return(game: Game, first: Policy, second: Policy, count: int, seed:
     return np.asarray((earned[:, own == 0] - earned[:, own == 1]).mean(axis=1))
 
 
-def _first_actions(wave: Wave, most: int) -> Array:
+def first_actions(wave: Wave, most: int) -> Array:
     """[games, most, width], padded with -1. Continuous ones are in thousandths of their range."""
     assert wave.log is not None
     spec = wave.state.spec

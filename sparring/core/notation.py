@@ -28,14 +28,19 @@ class Notation(Game):
 class Session(ABC):
     """One game, played a move at a time in the game's notation."""
 
+    moves_are_public = True
+
     @property
     @abstractmethod
     def seat(self) -> int | None:
         """Whose turn it is. None once the game is over."""
 
     @abstractmethod
-    def position(self) -> str:
-        """What the seat to act knows, as `Game.ask` takes it."""
+    def advice(self, policy: Any) -> dict[str, float]:
+        """The policy's probability for each action of the seat to act."""
+
+    def choose(self, policy: Policy, rng: np.random.Generator) -> str:
+        return draw_action(self.advice(policy), policy.greedy, rng)
 
     @abstractmethod
     def show(self, seat: int, names: Sequence[str]) -> str:
@@ -58,13 +63,13 @@ class Session(ABC):
         """In the units in which the table is shown."""
 
 
-class Playable(Notation):
+class Playable(Game):
     @abstractmethod
     def begin(self, seed: int) -> Session:
         """One game that a person can take part in."""
 
 
-class TextGame(Playable):
+class TextGame(Notation, Playable):
     """A game of turns whose actions have fixed names. Its methods take a state of one table."""
 
     action_names: Sequence[str]
@@ -111,6 +116,12 @@ class TextGame(Playable):
         return _TextSession(self, self.init(np.array([seed])))
 
 
+def draw_action(probabilities: dict[str, float], greedy: bool, rng: np.random.Generator) -> str:
+    if greedy:
+        return max(probabilities, key=probabilities.__getitem__)
+    return list(probabilities)[rng.choice(len(probabilities), p=list(probabilities.values()))]
+
+
 def named_probabilities(policy: Policy, state: State, names: Sequence[str]) -> dict[str, float]:
     """Of the legal actions, at a state of one table."""
     view = View.acting(state)
@@ -132,6 +143,9 @@ class _TextSession(Session):
 
     def position(self) -> str:
         return self._game.write_position(self._state)
+
+    def advice(self, policy: Policy) -> dict[str, float]:
+        return self._game.ask(policy, self.position())
 
     def show(self, seat: int, names: Sequence[str]) -> str:
         return self._game.show(self._state, seat, names)

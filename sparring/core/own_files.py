@@ -1,5 +1,6 @@
 """The user's own Python files, which a recipe names as `file.py:Class`."""
 
+import ast
 import contextlib
 import hashlib
 import os
@@ -9,6 +10,7 @@ import traceback
 import types
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from sparring.core.errors import InputError
 from sparring.core.text import Missing, Unreadable, read_text
@@ -21,8 +23,28 @@ _in_recipe: list[str] = []
 
 
 def file_of(name: str) -> str | None:
-    path = name.rpartition(":")[0]
-    return path if path.lower().endswith(".py") else None
+    found = re.fullmatch(r"(.*?\.py):(\w+\(.*|[^:]*)", name, re.IGNORECASE | re.DOTALL)
+    return found and found[1]
+
+
+def split_arguments(name: str) -> tuple[str, list[Any], dict[str, Any]]:
+    """`file.py:Class(4, deep=True)` as a name, and its arguments. They are literals, so nothing
+    is run."""
+    start = len(file_of(name) or "")
+    if (opening := name.find("(", start)) < 0:
+        return name, [], {}
+    try:
+        call = ast.parse(f"f{name[opening:]}", mode="eval").body
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
+            named = {each.arg or "": ast.literal_eval(each.value) for each in call.keywords}
+            if "" not in named:
+                return name[:opening], list(map(ast.literal_eval, call.args)), named
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        pass
+    raise InputError(
+        f"The arguments of {short_name(name)} must be numbers, quoted text or lists, as in "
+        "Class(depth=4, style='bold')."
+    )
 
 
 def anchored(name: str, folder: Path) -> str:
@@ -47,7 +69,7 @@ def relocated(name: str) -> str:
     if (path := file_of(name)) is None or path in _in_recipe:
         return name
     # A path that is not whole would run whatever is in the working folder.
-    is_there = Path(path).is_absolute() and (path in _texts or os.path.isfile(path))
+    is_there = Path(path).is_absolute() and is_at_hand(path)
     moved = [] if is_there else os.environ.get("SPARRING_FILES", "").split(os.pathsep)
     for other in [*_in_recipe, *moved]:
         if Path(other).name == Path(path).name:
@@ -57,6 +79,10 @@ def relocated(name: str) -> str:
             f"There is no file {path}. If it has moved, set SPARRING_FILES to its new path."
         )
     return name
+
+
+def is_at_hand(path: str) -> bool:
+    return path in _texts or os.path.isfile(path)
 
 
 def text_of(path: str) -> str:

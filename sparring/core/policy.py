@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -32,10 +32,10 @@ class View:
         return cls(state, *np.nonzero(state.acting))
 
     @classmethod
-    def of(cls, observations: Array, legal: Array, teams: Array) -> Self:
+    def of(cls, observations: Array, legal: Array, teams: Array, tables: Any = None) -> Self:
         """With no state behind it, as when another program runs the game."""
         view = cls.__new__(cls)
-        vars(view).update(observations=observations, legal=legal, teams=teams)
+        vars(view).update(observations=observations, legal=legal, teams=teams, tables=tables)
         return view
 
     @cached_property
@@ -49,6 +49,11 @@ class View:
     @cached_property
     def teams(self) -> Array:
         return self.state.spec.team_of.take(self.seats)
+
+    @cached_property
+    def tables(self) -> list[Any] | None:
+        """The games themselves, for a policy that copies them. None if only observations came."""
+        return [self.state.table(row) for row in self.rows.tolist()]
 
 
 class Decision(NamedTuple):
@@ -72,6 +77,10 @@ class Policy(ABC):
     def probabilities(self, view: View) -> Array | None:
         """[n, choices] of a single head, with an empty memory. None if the policy cannot say."""
         return None
+
+    def preferences(self, view: View) -> Array | None:
+        """The same, as a measure of how good it takes each action to be."""
+        return self.probabilities(view)
 
 
 class DiscretePolicy(Policy):

@@ -84,6 +84,10 @@ class Spec:
         return self.sides > 1 and self.result != "return"
 
     @cached_property
+    def is_won_or_lost(self) -> bool:
+        return self.has_rivals and self.result != "reward"
+
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -104,6 +108,28 @@ class Spec:
     @cached_property
     def action_type(self) -> Any:
         return np.int64 if self.heads else np.float32
+
+    def team_means(self, by_seat: Array) -> Array:
+        """[n, sides], from [n, seats]."""
+        if self.teams == tuple(range(self.seats)):
+            return by_seat.astype(np.float64)
+        means = [by_seat[:, self.team_of == side].mean(axis=1) for side in range(self.sides)]
+        return np.stack(means, axis=1)
+
+    def results(self, scores: Array) -> Array:
+        """Of rivals with these scores [n, sides]. They sum to 0: a win is 1 against each other
+        side, and a return counts by how far it is above the mean."""
+        if self.result == "reward":
+            return np.asarray(scores - scores.mean(axis=1, keepdims=True))
+        wins = np.sign(scores[:, :, None] - scores[:, None, :])
+        return np.asarray(wins.sum(axis=2) / (self.sides - 1))
+
+    def payoffs(self, returns: Array, over: Array) -> Array:
+        """What each side [n, sides] has of what it plays for, given the seats' returns so far."""
+        scores = self.team_means(returns)
+        if not self.has_rivals:
+            return scores
+        return self.results(scores) * (over[:, None] if self.is_won_or_lost else 1)
 
     def noise(self, rng: np.random.Generator, *shape: int) -> Array:
         """[*shape, width], from which policies sample: uniform for heads, and otherwise normal."""

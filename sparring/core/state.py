@@ -1,7 +1,8 @@
 """The state of many tables of one game, which are stepped together."""
 
+import functools
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,8 +50,9 @@ class State(ABC):
 
     def observe_all(self) -> Array:
         """[count, seats, *spec.shape]. The next step may write over it."""
-        rows, seats = np.indices(self.acting.shape).reshape(2, -1)
-        return self.observe(rows, seats).reshape(*self.acting.shape, *self.spec.shape)
+        return self.observe(*_all_seats(*self.acting.shape)).reshape(
+            *self.acting.shape, *self.spec.shape
+        )
 
     @property
     def truncated(self) -> Array:
@@ -71,25 +73,28 @@ class State(ABC):
         _count(rows, self.rewards, self.returns, self.steps, self.over, self.acting, longest)
 
     def results(self) -> Array:
-        """Each side's result [count, sides] in finished games. Those of rivals sum to 0: a win is
-        1 against each other side, and a return counts by how far it is above the mean. Where there
-        are no rivals, all have the mean return."""
+        """Each side's result [count, sides] in finished games. Where there are no rivals, all have
+        the mean return."""
         spec = self.spec
         if not spec.has_rivals:
             return self.returns.mean(axis=1, keepdims=True).repeat(spec.sides, axis=1)
-        scores = self._team_means(self.returns)
-        if spec.result == "reward":
-            return np.asarray(scores - scores.mean(axis=1, keepdims=True))
+        scores = self.returns
         if spec.result == "survivors":
             # A game that ends by its rules ends for all, so its last rewards must tell who won.
             wiped_out = self.terminated.all(axis=1, keepdims=True)
-            scores = self._team_means(np.where(wiped_out, self.rewards, ~self.terminated))
-        wins = np.sign(scores[:, :, None] - scores[:, None, :])
-        return np.asarray(wins.sum(axis=2) / (spec.sides - 1))
+            scores = np.where(wiped_out, self.rewards, ~self.terminated)
+        return spec.results(spec.team_means(scores))
+
+    def standings(self) -> Array:
+        """[count, sides]: 1 in first place, which may be shared, and -1 behind it. In a draw, where
+        all are level, 0."""
+        results = self.results()
+        first = results == results.max(axis=1, keepdims=True)
+        return np.where(first, ~first.all(axis=1, keepdims=True), -1)
 
     def team_returns(self) -> Array:
         """[count, sides]: the mean over each team's seats."""
-        return self._team_means(self.returns)
+        return self.spec.team_means(self.returns)
 
     def at_limit(self) -> Array:
         """Whether each finished game [count] was truncated at `spec.longest` steps."""
@@ -102,6 +107,10 @@ class State(ABC):
     def redeal(self, row: int, seat: int, rng: np.random.Generator) -> bool:
         """Changes what `seat` cannot know, for the test of leaks. False if it does not know how."""
         return False
+
+    def table(self, row: int) -> Any:
+        """The `Table` in that row, for a game that is played one object at a time."""
+        raise InputError("This game is not made of objects that could be handed to a bot.")
 
     def close(self) -> None:  # noqa: B027
         """Lets go of processes, windows and the like."""
@@ -124,11 +133,6 @@ class State(ABC):
                 "one is not legal or not finite, or there is no such game in progress."
             )
 
-    def _team_means(self, by_seat: Array) -> Array:
-        teams = self.spec.team_of
-        means = [by_seat[:, teams == side].mean(axis=1) for side in range(self.spec.sides)]
-        return np.stack(means, axis=1)
-
 
 class BufferedState(State):
     """For a game whose step gives its observations anyway. It writes them to `observations`."""
@@ -142,6 +146,11 @@ class BufferedState(State):
 
     def observe_all(self) -> Array:
         return self.observations
+
+
+@functools.lru_cache(maxsize=8)
+def _all_seats(count: int, seats: int) -> tuple[Array, Array]:
+    return np.divmod(np.arange(count * seats), seats)
 
 
 def new_seeds(rng: np.random.Generator, count: int) -> Array:

@@ -23,6 +23,8 @@ from sparring.core.trajectories import Trajectories, replay
 
 # The `side` of a game in which the learner played every seat.
 ALL_SIDES = -1
+# In place of a version, as the `opponent`: a bot of the league, and a teacher that had every seat.
+BOT, TEACHER = -1, -2
 _FINITE = float(np.finfo(np.float32).max)
 
 SCHEMA = pa.schema(
@@ -205,7 +207,8 @@ class TrajectoryRecords(TrajectoryColumns, Records):
         for game in table.select(["steps", "side", "opponent", "outcome"]).to_pylist():
             line = f"{game['steps']} decisions, outcome {game['outcome']:.4g}"
             if game["side"] != ALL_SIDES:
-                line += f", as team {game['side']} against v{game['opponent']}"
+                rival = "a bot" if game["opponent"] == BOT else f"v{game['opponent']}"
+                line += f", as team {game['side']} against {rival}"
             lines.append(line)
         return lines
 

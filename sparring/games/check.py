@@ -16,8 +16,10 @@ from sparring.core.own_files import describe
 from sparring.core.plugins import GAMES
 from sparring.core.policy import View, random_actions
 from sparring.core.state import WRITTEN, State, new_seeds
+from sparring.games.adapters.faults import Fault, Hung, where
 from sparring.games.adapters.game import OutsideGame
 from sparring.games.adapters.settings import DEFAULT_STEPS
+from sparring.games.adapters.symmetries import try_symmetries
 from sparring.games.rivalry import FEWEST_GAMES, why_not_allies
 from sparring.recipes.recipe import Recipe
 
@@ -29,7 +31,7 @@ _QUICK_GAMES, _QUICK_SEED, _QUICK_SECONDS = 100, 0, 10
 _passed: set[str] = set()
 
 
-class Fault(NamedTuple):
+class Finding(NamedTuple):
     test: str
     problem: str
     # None for a fault that no single game shows.
@@ -39,12 +41,7 @@ class Fault(NamedTuple):
     def __str__(self) -> str:
         if self.seed is None:
             return f"{self.test}: {self.problem}"
-        hidden = max(0, len(self.moves) - _MOVES_SHOWN)
-        moves = " ".join(self.moves[hidden:])
-        if hidden:
-            moves = f"({hidden} earlier) {moves}"
-        where = f"after the moves {moves}" if self.moves else "before the first move"
-        return f"{self.test}: {self.problem}\n  with seed {self.seed}, {where}"
+        return f"{self.test}: {self.problem}\n  {where(self.seed, self.moves, _MOVES_SHOWN)}"
 
 
 class _Failed(Exception):
@@ -63,11 +60,14 @@ class Checker:
         self._new_state = game.unstacked_state if isinstance(game, OutsideGame) else game.new_state
         self._must_end = bool(adapter and adapter.must_end)
         self._teams_by_name = bool(adapter and adapter.teams_by_name)
+        self._teams_inferred = bool(adapter and adapter.teams_inferred)
         # It is truncated at a number of steps that neither it nor the user chose.
         self.default_limit = bool(adapter and adapter.limit_unknown)
         self.steps = self.cut_off = self.at_limit = self.redeals = 0
         # Whether a mask ever ruled an action out, and whether any seat was ever paid.
         self.masked = self.rewarded = False
+        # Whether a game was played beside its image under a symmetry.
+        self.mirrored = False
         self._allowed = np.array([game.translator.allowed(at) for at in range(game.spec.seats)])
         self._moves: list[str] = []
         # Of each game, the seats' returns and their last rewards.
@@ -78,12 +78,12 @@ class Checker:
         games: int,
         report: Callable[[int], None] = lambda done: None,
         deadline: float = math.inf,
-    ) -> list[Fault]:
+    ) -> list[Finding]:
         """For each test that fails, the fault with the fewest moves. After `deadline`
         (monotonic) it plays only the games that it cannot do without."""
         guessed = self._teams_by_name and self._spec.seats > self._spec.sides
         fewest = FEWEST_GAMES if guessed else 1
-        faults: dict[str, Fault] = {}
+        faults: dict[str, Finding] = {}
         with self._new_state(2) as state:
             for done, seed in enumerate(new_seeds(self._rng, games).tolist()):
                 if done >= fewest and time.monotonic() > deadline:
@@ -98,19 +98,24 @@ class Checker:
                 except _Failed as failed:
                     test, problem = failed.args
                 except Exception as error:
-                    test, problem = "rules", describe(error)
+                    cause = error.__cause__ if isinstance(error, Fault) else None
+                    test, problem = "rules", describe(cause or error)
+                    if isinstance(cause, Hung):
+                        return [Finding(test, problem, seed, self._moves)]
                 if test not in faults or len(self._moves) < len(faults[test].moves):
-                    faults[test] = Fault(test, problem, seed, self._moves)
-        return [*faults.values(), *self._doubt_teams()]
+                    faults[test] = Finding(test, problem, seed, self._moves)
+        return [*faults.values(), *self._doubt_teams(), *([] if faults else self._try_symmetries())]
 
     def assumptions(self) -> list[str]:
         """What was taken of the game that its user might not expect."""
         game, spec, found = self.game, self._spec, []
         if spec.sides > 1 and not spec.has_rivals:
-            line = f"The two sides of {game.name} are judged on their returns, and not as rivals."
-            if getattr(game.settings, "teams", None) == "auto":
-                line += " If they are, and the higher reward wins, list them in game.teams."
+            line = f"The sides of {game.name} are judged on their returns, and not as rivals."
+            if isinstance(game, OutsideGame) and game.adapter.rivalry_unknown:
+                line += ' If they are, and the highest score wins, set game.teams = "each".'
             found.append(line)
+        if self._teams_inferred and 1 < spec.sides < spec.seats:
+            found.append(f"The teams of {game.name} are taken to be {list(spec.teams)}.")
         if self.default_limit and (self.at_limit or spec.longest == DEFAULT_STEPS):
             found.append(
                 f"{game.name} has no limit of its own, and is cut off at {spec.longest:,} steps. "
@@ -138,28 +143,42 @@ class Checker:
         self.rewarded |= bool(state.returns[0].any())
         if len(self._payoffs) < _MOST_KEPT:
             self._payoffs.append(np.array([state.returns[0], state.rewards[0]]))
-        as_if_drawn = self.default_limit and spec.sides == 2 and not state.results()[0, 0]
+        as_if_drawn = self.default_limit and spec.sides > 1 and not state.results()[0].any()
         if state.at_limit()[0] and (self._must_end or as_if_drawn):
             problem = f"it had not ended after {spec.longest:,} steps. If it need not, or needs"
             raise _Failed("endings", f"{problem} more, set game.max_steps.")
         return played
 
-    def _doubt_teams(self) -> list[Fault]:
+    def _doubt_teams(self) -> list[Finding]:
         game, spec = self.game, self._spec
         for team in range(spec.sides if self._payoffs else 0):
             seats = np.flatnonzero(np.array(spec.teams) == team)
             returns, last = np.array(self._payoffs)[:, :, seats].swapaxes(0, 1)
-            if why := why_not_allies(returns, last, self._teams_by_name, spec.sides == 1):
+            why = why_not_allies(returns, last, self._teams_by_name, spec.sides == 1)
+            if self._teams_inferred and np.ptp(returns, axis=1).any():
+                why = "they are not always paid alike"
+            if why:
                 names = [game.translator.name(seat) for seat in seats[:_NAMES_SHOWN]]
                 who = ", ".join([*names, "..."] if len(seats) > _NAMES_SHOWN else names)
                 source = "their names" if self._teams_by_name else "game.teams"
+                source = "their first games" if self._teams_inferred else source
                 problem = (
-                    f"{who} are one team by {source}, but {why}. The limit is two rival teams. If "
-                    "the agents form two, list each one's, like game.teams = [0, 1, 0, 1]."
+                    f'{who} are one team by {source}, but {why}. Set game.teams = "each", or '
+                    "list each agent's team, like game.teams = [0, 1, 0, 1]."
                 )
                 if not why_not_allies(returns, last, guessed=False, alone=True):
                     problem += ' If they are allies all the same, set game.teams = "one".'
-                return [Fault("teams", problem, None, [])]
+                return [Finding("teams", problem, None, [])]
+        return []
+
+    def _try_symmetries(self) -> list[Finding]:
+        game = self.game
+        if not (isinstance(game, OutsideGame) and game.adapter.takes_turns):
+            return []
+        try:
+            self.mirrored = try_symmetries(game.example(), self._rng)
+        except Exception as error:
+            return [Finding("symmetries", describe(error), None, [])]
         return []
 
     def _inspect(self, state: State) -> None:

@@ -10,6 +10,8 @@ from sparring.core.arrays import Array
 _ROUNDING = 1e-4
 # In fewer games, returns that have nothing to do with each other often look opposed.
 FEWEST_GAMES, _ENOUGH = 4, 16
+# In fewer, seats that are each for themselves may happen to be paid alike.
+GAMES_TO_GROUP = 16
 # Of the range of the returns, what rivals may gain together, as from a cost on each step.
 _COMMON_GAIN = 0.1
 # The normal quantile of 0.001.
@@ -17,15 +19,29 @@ _RARE = -3.09
 
 
 def are_opposed(returns: Array, sizes: Array) -> bool:
-    """Whether two teams, of `sizes` seats and with mean `returns` [games, 2], are shown to be
-    rivals: one gains only as the other loses."""
+    """Whether teams, of `sizes` seats and with mean `returns` [games, teams], are shown to be
+    rivals: one gains only as another loses."""
     if _cancel(returns) or _cancel(returns * sizes):
         return True
-    if len(returns) < FEWEST_GAMES or not np.ptp(returns, axis=0).all():
+    # Of many teams, one may have lost every game.
+    returns = returns[:, np.ptp(returns, axis=0) > 0]
+    if len(returns) < FEWEST_GAMES or (teams := returns.shape[1]) < 2:
         return False
     bound = -0.5 if len(returns) >= _ENOUGH else _ROUNDING - 1
     together = (returns[:, None] - returns).min(axis=2).max()
-    return bool(np.corrcoef(returns.T)[0, 1] < bound and together <= _COMMON_GAIN * np.ptp(returns))
+    # A team's correlations with the others add up to -1 where the total is fixed.
+    correlation = np.corrcoef(returns.T).sum() / teams - 1
+    return bool(correlation < bound and together <= _COMMON_GAIN * np.ptp(returns))
+
+
+def partners(returns: Array) -> list[int]:
+    """For each seat, the first that is paid as it is in all games [games, seats], which must
+    include some won and some lost. Rivals may well lose every game together."""
+    leads = returns - returns.mean(axis=1, keepdims=True)
+    tested = np.minimum((leads > _ROUNDING).sum(axis=0), (leads < -_ROUNDING).sum(axis=0)) >= 2
+    alike = (returns[:, :, None] == returns[:, None]).all(axis=0) & tested
+    alike |= np.eye(len(alike), dtype=bool)
+    return list(alike.argmax(axis=1).tolist())
 
 
 def why_not_allies(returns: Array, last: Array, guessed: bool, alone: bool) -> str | None:

@@ -24,6 +24,9 @@ class _Wrapper(BufferedState):
     def results(self) -> Array:
         return self._inner.results()
 
+    def table(self, row: int) -> Any:
+        return self._inner.table(row)
+
     def close(self) -> None:
         self._inner.close()
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sparring.bundles.player import Player
 from sparring.core.arrays import Array
+from sparring.core.limits import MAX_GAMES
 from sparring.core.seeds import derive_seed
 from sparring.judges.gate import Decision, Evidence, Look, decide
 from sparring.judges.sampling import Chunk, EvaluationJob, JobRunner, plan_chunks
@@ -90,8 +91,9 @@ class Evaluator:
             job = self.job(name, player, player)
             label = f"timing {name}"
             chunks = plan_chunks(self.judges[name], judging.games, seed)
-            # The first call may have to compile.
-            self.runner.sample(job, [Chunk(1, chunks[0].seed)] * workers, label)
+            # The first call may have to compile. For a judge that trains, that counts for little.
+            if self.judges[name].chunk < MAX_GAMES:
+                self.runner.sample(job, [Chunk(1, chunks[0].seed)] * workers, label)
             start = time.monotonic()
             self.runner.sample(job, chunks[:workers], label)
             seconds[name] = (time.monotonic() - start) * math.ceil(len(chunks) / workers)

@@ -10,12 +10,13 @@ from sparring.core.judge import Judge
 from sparring.core.matches import duel, games_per_duel, returns
 from sparring.core.policy import Policy
 from sparring.core.settings import setting
+from sparring.games.opponents import find_opponent
 from sparring.judges.sampling import duels_per_chunk
 
 
 @dataclass(frozen=True)
 class MatchSettings:
-    opponent: str = setting("uniform", "One of the game's scripted baselines")
+    opponent: str = setting("uniform", "A baseline of the game, mcts, or a bot as file.py:Class")
 
 
 class Match(Judge):
@@ -25,7 +26,7 @@ class Match(Judge):
         super().__init__(game, settings)
         self.games_per_sample = games_per_duel(game)
         self.chunk = game.duels_per_chunk
-        self._opponent = game.baseline(settings.opponent)
+        self._opponent = find_opponent(game, settings.opponent)
 
     def sample(self, policy: Policy, count: int, seed: int) -> Array:
         return duel(self.game, policy, self._opponent, count, seed)

@@ -17,6 +17,7 @@ from sparring.core.matches import contest, duel, estimators_of, games_per_duel
 from sparring.core.policy import Policy
 from sparring.core.seeds import derive_seed
 from sparring.core.settings import suggest
+from sparring.judges.balance import census
 from sparring.recipes.recipe import Part, Recipe
 
 # A probe's match is this part of a chunk.
@@ -31,7 +32,8 @@ class Chunk(NamedTuple):
 class EvaluationJob(NamedTuple):
     """What is to be sampled: a judge on a player, or with no judge a duel against `opponent`.
 
-    With `seats`, a duel gives whole games, as `contest` does.
+    With `seats`, a duel gives whole games, as `contest` does. With `varied`, the player plays
+    itself, and a sample is a game's record, as `census` gives it.
     """
 
     recipe: Recipe
@@ -40,6 +42,7 @@ class EvaluationJob(NamedTuple):
     opponent: Player | None = None
     seats: tuple[int, ...] = ()
     estimator: str = ""
+    varied: int | None = None
 
 
 class JobRunner(Protocol):
@@ -101,6 +104,8 @@ class Sampler:
 
     def sample(self, job: EvaluationJob, chunk: Chunk) -> Array:
         policy, *opponent = self.prepare(job)
+        if job.varied is not None:
+            return census(job.recipe.make_game(), policy, job.varied, *chunk)
         if job.seats:
             return contest(job.recipe.make_game(), policy, opponent[0], job.seats, *chunk)
         if job.judge is not None:

@@ -51,9 +51,9 @@ class Collector:
         found = {k: np.empty((self._steps, *v.shape), v.dtype) for k, v in like.items()}
         seen, allowed, earned, followed, terminated, done = found.values()
         answers = []
-        for step in range(self._steps):
-            seen[step], allowed[step] = observations, legal
-            answer = self.policy(seen[step], allowed[step])
+        for step, (now, mask) in enumerate(zip(seen, allowed, strict=True)):
+            now[...], mask[...] = observations, legal
+            answer = self.policy(now, mask)
             if isinstance(answer, dict):
                 answer = {name: as_array(column).copy() for name, column in answer.items()}
             else:

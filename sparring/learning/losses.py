@@ -32,6 +32,13 @@ def policy_gradient_loss(log_probs: Tensor, log_ratios: Tensor, advantages: Tens
     return log_probs.dot(weights) / -len(log_probs)
 
 
+def mixed_kl(log_probs: Tensor, others: Tensor, forward: float) -> Tensor:
+    """[n]: KL(policy, other), with the share `forward` of KL(other, policy). The first has no
+    gradient where the policy has no mass."""
+    masses = torch.lerp(log_probs.exp(), -others.exp(), forward)
+    return (masses * (log_probs - others)).sum(dim=1)
+
+
 def approx_kl(log_ratios: Tensor) -> float:
     """An unbiased estimate of KL(old policy, new policy) whose terms are never negative."""
     return float((_ratios(log_ratios) - 1 - log_ratios).mean())

@@ -46,7 +46,9 @@ class Optimizer(nn.Module):
 
         # Muon's lie first, by shape, so that those of one shape are a batch of matrices.
         matrices = sorted(muon_parameters, key=lambda matrix: matrix.shape)
-        self._learned = list(dict.fromkeys([*matrices, *parameters]))
+        self._learned = [
+            each for each in dict.fromkeys([*matrices, *parameters]) if each.requires_grad
+        ]
         shapes = [each.flatten(1).shape for each in matrices if settings.optimizer == "muon"]
         self._muon_batches = [
             (len(list(same)), *shape) for shape, same in itertools.groupby(shapes)
@@ -98,6 +100,8 @@ class Optimizer(nn.Module):
         """Keeps a running mean of `net`, over about the last `share` of all updates."""
         step = 1 / max(1.0, share * int(self.updates))
         torch._foreach_lerp_(list(average.parameters()), list(net.parameters()), step)
+        for ours, theirs in zip(average.buffers(), net.buffers(), strict=True):
+            ours.copy_(theirs)
 
     def _gradient(self, loss: Tensor) -> Tensor:
         return _flat(torch.autograd.grad(loss, self._learned, materialize_grads=True))

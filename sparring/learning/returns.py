@@ -54,6 +54,9 @@ def gae(
 
 
 def as_array(given: Any) -> Array:
+    # Asking whether it is a tensor is slow, and a collector asks at every step.
+    if type(given) is np.ndarray:
+        return given
     return np.asarray(given.numpy(force=True) if _is_tensor(given) else given)
 
 

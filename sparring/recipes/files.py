@@ -9,7 +9,10 @@ from sparring.core.errors import InputError
 from sparring.core.own_files import anchored
 from sparring.core.settings import suggest
 from sparring.core.text import Missing, Unreadable, read_text, toml_slip
-from sparring.recipes.recipe import Recipe, named_classes
+from sparring.recipes.game_names import game_table, names_a_game
+from sparring.recipes.named_files import named_bots, named_classes
+from sparring.recipes.picking import pick_recipe, pick_rules
+from sparring.recipes.recipe import Recipe, read_game
 
 MAX_BYTES = 1 << 20
 MAX_CHAIN = 16
@@ -24,14 +27,76 @@ def descriptions() -> dict[str, str]:
     return {name: _read_chain(name, Path(), 0)["description"] for name in built_in()}
 
 
-def load_recipe(source: str, overrides: Sequence[str] = ()) -> Recipe:
-    """`source` is a built-in name or a file. Each override is `dotted.key=value`."""
-    table = _read_chain(source, Path(), 0)
-    for override in overrides:
-        table = _merge(table, _anchored(_read_override(override), Path()))
+def load_recipe(
+    source: str, overrides: Sequence[str] = (), earlier: Recipe | None = None
+) -> Recipe:
+    """`source` is a built-in name, a file or a game. Each override is `dotted.key=value`.
+
+    Where it names no learner, all that it leaves out is picked. What is fixed is then taken
+    from the model's `earlier` recipe, so that it trains on when a later release picks otherwise.
+    """
+    written = _read_source(source)
+    table = _overridden(written, overrides)
+    learner = _learner_name(table)
+    if not _learner_name(written):
+        learner = learner or (earlier and earlier.learner.name)
+        own_net = any(key == "module" and part[key] for part, key in named_classes(table))
+        rules, reasons = pick_rules(read_game(table))
+        if earlier:
+            stored = earlier.to_table()["game"]
+            rules = {key: stored[key] for key in ("teams", "max_steps") if key in stored}
+        table["game"] = rules | table["game"]
+        picked = pick_recipe(read_game(table), learner, own_net, reasons)
+        if earlier and earlier.learner.name == picked["learner"]["name"]:
+            picked["learner"] = earlier.to_table()["learner"]
+        table = _merge(picked, table)
+    elif not table.get("judges"):
+        table["judges"] = pick_recipe(read_game(table), learner)["judges"]
     recipe = Recipe.from_table(table)
     recipe.check()
     return recipe
+
+
+def is_picked(source: str) -> bool:
+    return not _learner_name(_read_source(source))
+
+
+def anchored_source(source: str) -> str:
+    """So that it means the same from any folder."""
+    if names_a_game(source) or source in built_in():
+        return anchored(source, Path())
+    return str(Path(source).expanduser().absolute())
+
+
+def anchored_override(text: str) -> str:
+    """The same for a `dotted.key=value` that names a file."""
+    value: Any = _anchored(_read_override(text), Path())
+    if value == _read_override(text):
+        return text
+    key = text.partition("=")[0].strip()
+    for name in key.split("."):
+        value = value[name]
+    from sparring.recipes.writing import toml_value
+
+    return f"{key}={toml_value(value)}"
+
+
+def _read_source(source: str) -> dict[str, Any]:
+    if source.lower().endswith(".py"):
+        raise InputError(f"Name the class too, as in {source}:MyClass.")
+    return {"game": game_table(source)} if names_a_game(source) else _read_chain(source, Path(), 0)
+
+
+def _learner_name(table: dict[str, Any]) -> Any:
+    """A [learner] that is no table counts as named, and is refused as the recipe is read."""
+    learner = table.get("learner", {})
+    return learner.get("name") if isinstance(learner, dict) else True
+
+
+def _overridden(table: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    for override in overrides:
+        table = _merge(table, _anchored(_read_override(override), Path()))
+    return table
 
 
 def recipe_of_game(game: str) -> Recipe:
@@ -41,10 +106,7 @@ def recipe_of_game(game: str) -> Recipe:
 
 def adjusted(recipe: Recipe, overrides: Sequence[str]) -> Recipe:
     """A version's recipe, with changes that its weights can bear."""
-    table = recipe.to_table()
-    for override in overrides:
-        table = _merge(table, _read_override(override))
-    changed = Recipe.from_table(table)
+    changed = Recipe.from_table(_overridden(recipe.to_table(), overrides))
     if fixed := changed.changes_since(recipe, only_fixed=True):
         raise InputError(f"These settings are fixed once a model is trained: {'; '.join(fixed)}.")
     return changed
@@ -64,7 +126,7 @@ def _read_chain(source: Any, folder: Path, depth: int) -> dict[str, Any]:
 
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A file that a recipe names is found from the recipe's own folder."""
-    for part, key in named_classes(table):
+    for part, key in [*named_classes(table), *named_bots(table)]:
         part[key] = anchored(part[key], folder)
     return table
 
@@ -115,7 +177,7 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         old = merged.get(key)
         if isinstance(old, dict) and isinstance(value, dict):
             # Settings of one game or learner mean nothing to another.
-            names_another = "name" in value and value["name"] != old.get("name")
+            names_another = "name" in value and value["name"] != old.get("name", value["name"])
             if not (key in ("game", "learner") and names_another):
                 value = _merge(old, value)
         merged[key] = value

@@ -13,7 +13,7 @@ from sparring.core.game import Game
 from sparring.core.judge import Judge
 from sparring.core.learner import Algorithm
 from sparring.core.limits import MAX_SEED
-from sparring.core.own_files import file_of, receive, short_name, text_of
+from sparring.core.own_files import file_of, is_at_hand, receive, short_name, text_of
 from sparring.core.plugins import find_game, find_judge, find_learner
 from sparring.core.settings import (
     parse_duration,
@@ -23,6 +23,8 @@ from sparring.core.settings import (
     validate,
     walk_settings,
 )
+from sparring.games.opponents import find_opponent
+from sparring.recipes.named_files import named_bots, named_classes
 from sparring.recipes.sections import (
     Agents,
     Compute,
@@ -32,6 +34,7 @@ from sparring.recipes.sections import (
     League,
     Limit,
     SelfPlay,
+    Teacher,
 )
 
 RECIPE_FORMAT = Format("recipe", 1, error=InputError)
@@ -40,6 +43,7 @@ _SECTIONS: dict[str, type] = {
     "compute": Compute,
     "agents": Agents,
     "league": League,
+    "teacher": Teacher,
     "limit": Limit,
     "gate": Gate,
     "keep": Keep,
@@ -69,6 +73,7 @@ class Recipe:
     league: League = League()
     compute: Compute = Compute()
     agents: Agents = Agents()
+    teacher: Teacher = Teacher()
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Recipe":
@@ -112,8 +117,11 @@ class Recipe:
         return (_arrive, (self.to_table(), texts)) if texts else super().__reduce_ex__(protocol)
 
     def own_files(self) -> list[str]:
-        parts = [self.game, self.learner, *(part for _, part in self.judges.values())]
-        return [path for part in parts if (path := file_of(part.name))]
+        """Without those of bots that are gone, since a model plays on without them."""
+        table = self.to_table()
+        needed = (file_of(part[key]) for part, key in named_classes(table))
+        bots = (file_of(part[key]) for part, key in named_bots(table))
+        return [*filter(None, needed), *(path for path in bots if path and is_at_hand(path))]
 
     def make_game(self) -> Game:
         return find_game(self.game.name)(self.game.name, self.game.settings)
@@ -154,10 +162,10 @@ class Recipe:
                 f"{self.learner.name} is on-policy: it learns only from its own newest games, so "
                 "self_play.dataset must not be set."
             )
-        if self.league.size and algorithm.game.spec.sides == 1:
-            raise InputError(f"{self.game.name} has one team, so league.size must be 0.")
-        if self.league.size and not algorithm.plays_league:
-            raise InputError(f"{self.learner.name} plays only itself, so league.size must be 0.")
+        self._check_opponents(algorithm)
+        if getattr(getattr(self.learner.settings, "net", None), "module", ""):
+            # The user's own net is tried now, and not once the services have started.
+            algorithm.learner(0, "cpu")
         if self.compute.learners > 1 and not algorithm.splits_batches:
             raise InputError(
                 f"{self.learner.name} cannot split its batches, so compute.learners must be 1."
@@ -169,6 +177,19 @@ class Recipe:
         if self.self_play.steps_per_tick < self.self_play.actors:
             raise InputError("self_play.steps_per_tick must be at least the number of actors.")
         self._check_judges()
+
+    def _check_opponents(self, algorithm: Algorithm) -> None:
+        league, learner = self.league, self.learner.name
+        if league.size or league.bots:
+            unset = "league.size must be 0" if league.size else "league.bots must be empty"
+            if algorithm.game.spec.sides == 1:
+                raise InputError(f"{self.game.name} has one team, so {unset}.")
+            if not algorithm.plays_league:
+                raise InputError(f"{learner} plays only itself, so {unset}.")
+        if self.teacher.bot and not algorithm.plays_league:
+            raise InputError(f"{learner} plays only itself, so it can have no teacher.")
+        for name in filter(None, [*league.bots, self.teacher.bot]):
+            find_opponent(algorithm.game, name)
 
     def _check_judges(self) -> None:
         for name, (judging, _) in self.judges.items():
@@ -214,14 +235,6 @@ class Recipe:
         ]
 
 
-def named_classes(table: Mapping[str, Any]) -> list[tuple[dict[str, Any], str]]:
-    """The tables of a recipe that name a class, each with the key that holds the name."""
-    judges = table["judges"].values() if isinstance(table.get("judges"), dict) else ()
-    named = [(table.get("game"), "name"), (table.get("learner"), "name")]
-    named += [(judge, "kind") for judge in judges]
-    return [(t, key) for t, key in named if isinstance(t, dict) and isinstance(t.get(key), str)]
-
-
 def _arrive(table: Mapping[str, Any], texts: Mapping[str, str]) -> Recipe:
     receive(texts)
     return Recipe.from_table(table)
@@ -254,6 +267,12 @@ def _table(parent: Mapping[str, Any], key: str, path: str) -> dict[str, Any]:
     if not isinstance(table, Mapping):
         raise InputError(f"{path} must be a table, [{path}], not {table!r}.")
     return dict(table)
+
+
+def read_game(table: Mapping[str, Any]) -> Game:
+    """Of a recipe that may lack all else."""
+    part = _read_part(table, "game", find_game)
+    return find_game(part.name)(part.name, part.settings)
 
 
 def _read_part(recipe: Mapping[str, Any], key: str, find: Any) -> Part:

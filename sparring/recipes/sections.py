@@ -36,6 +36,15 @@ class League:
     share: float = setting(0.3, "Of self-play's games, those against them", low=0, high=1)
     power: float = setting(2.0, "Each is met by its rate of winning to this power", low=0, high=10)
     games: int = setting(256, "With each of them, to rate a version", low=2, high=MAX_GAMES)
+    bots: tuple[str, ...] = setting(
+        (), "Baselines or bots, as file.py:Class. They get half of its games, or all with size 0"
+    )
+
+
+@dataclass(frozen=True)
+class Teacher:
+    bot: str = setting("", "A baseline or a bot, as file.py:Class, that a new model first imitates")
+    ticks: int = setting(3, "Those at the start in which it plays, before self-play", low=1)
 
 
 @dataclass(frozen=True)

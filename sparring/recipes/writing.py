@@ -12,7 +12,8 @@ _COMMENT_COLUMN = 30
 
 def annotated_toml(recipe: Recipe) -> str:
     document = tomlkit.document()
-    document.update(RECIPE_FORMAT.stamp({"description": recipe.description}))
+    description = tomlkit.string(recipe.description, multiline="\n" in recipe.description)
+    document.update(RECIPE_FORMAT.stamp({"description": description}))
     # A table's own keys must all come before the tables inside it.
     by_table = defaultdict(list)
     for name, value, about in recipe.walk():
@@ -28,6 +29,13 @@ def annotated_toml(recipe: Recipe) -> str:
         for key, value, note in settings:
             _add(table, key, value, " ".join(note.split()))
     return tomlkit.dumps(document).rstrip()
+
+
+def toml_value(value: Any) -> str:
+    """On one line, even a table."""
+    line = tomlkit.array()
+    line.append(value)
+    return line.as_string()[1:-1]
 
 
 def _add(table: Any, key: str, value: Any, note: str) -> None:

@@ -8,7 +8,11 @@ from sparring.core.limits import MAX_ACTORS, MAX_GAMES
 
 _DURATION = r"^\s*([0-9]+(\.[0-9]+)?\s*[smhdSMHD]\s*)+$"
 
-RecipeName = Annotated[str, Field(description="A built-in recipe, or a TOML file's whole path")]
+RecipeName = Annotated[
+    str,
+    Field(description="A built-in recipe, or the whole path of a TOML file or of game.py:Class"),
+]
+Source = Annotated[str | None, Field(description="An agent whose weights a new model starts from")]
 ModelName = Annotated[str, Field(description="A registered model")]
 NewName = Annotated[str | None, Field(description="The model; by default the recipe's name")]
 AgentName = Annotated[str, Field(description="MODEL, MODEL@staging, MODEL@7 or GAME:BASELINE")]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 
@@ -17,7 +18,7 @@ from sparring.infra.services.ray_cluster import local_cores
 from sparring.infra.store.base import Store
 from sparring.infra.store.opening import open_store
 from sparring.infra.workers.placement import count_actors, no_gpu
-from sparring.recipes.files import load_recipe
+from sparring.recipes.files import is_picked, load_recipe
 from sparring.recipes.recipe import Recipe
 from sparring.recipes.sections import Limit
 from sparring.registry.datasets import Dataset
@@ -26,6 +27,7 @@ from sparring.registry.names import PRODUCTION, STAGING, check_name, model_name
 from sparring.registry.players import checked_player
 from sparring.registry.stages import Stages
 from sparring.registry.versions import Version
+from sparring.runs.warm_start import WarmStart, warm_start
 
 # `status` takes the trainer's lock for an instant, to tell a run from one that was killed.
 _LOCK_WAIT_SECONDS = 0.3
@@ -41,11 +43,15 @@ class Request:
         actors: int | None = None,
         seed: int | None = None,
         settings: Sequence[str] | None = None,
+        start_from: str | None = None,
     ) -> None:
         flags = {"self_play.actors": actors, "seed": seed}
         overrides = [*(settings or ()), *(f"{k}={v}" for k, v in flags.items() if v is not None)]
         self.recipe = load_recipe(recipe, overrides)
         self.model = model_name(recipe, name)
+        self.is_picked = is_picked(recipe)
+        self.start_from = start_from
+        self._reload = functools.partial(load_recipe, recipe, overrides)
         self._seed_given = any(text.partition("=")[0].strip() == "seed" for text in overrides)
 
         if rounds is not None and rounds < 1:
@@ -89,11 +95,13 @@ class Request:
     def continued(self, registry: Registry) -> tuple[Recipe, list[str]]:
         """The recipe with which the model goes on, and how it differs from the last one."""
         staging = settled_staging(registry, self.store, self.model)
+        if self.start_from:
+            self._check_source(is_new=staging is None)
         if staging is None:
             return self.recipe, []
         name_files(self.recipe.own_files())
         earlier = checked_player(registry, staging).recipe
-        recipe = self.recipe
+        recipe = self._reload(earlier) if self.is_picked else self.recipe
         if production := registry.version(self.model, PRODUCTION):
             checked_player(registry, production)
         if not self._seed_given:
@@ -104,6 +112,18 @@ class Request:
                 f"{'; '.join(refused)}. Keep those settings, or start a new model with --name."
             )
         return recipe, recipe.changes_since(earlier, only_fixed=False)
+
+    @functools.cached_property
+    def warm_start(self) -> WarmStart | None:
+        return warm_start(self.start_from, self.recipe) if self.start_from else None
+
+    def _check_source(self, is_new: bool) -> None:
+        if is_new and self.warm_start:
+            return
+        if str(self.start_from).partition("@")[0] == self.model:
+            raise InputError(
+                f"--from starts a new model, and {self.model} exists. Name the new one with --name."
+            )
 
 
 def settled_staging(registry: Registry, store: Store, model: str) -> Version | None:

@@ -81,6 +81,7 @@ class Round:
         parent: Version | None,
         seed: int,
         learns: bool,
+        ticks: int | None = None,
     ) -> None:
         """`folder` is the model's or the dataset's. The round plays on from `parent`."""
         self.recipe = recipe
@@ -96,7 +97,7 @@ class Round:
 
         playing = recipe.self_play
         first_tick = parent.origin.tick if parent else 0
-        self.ticks = range(first_tick, first_tick + playing.ticks_per_round)
+        self.ticks = range(first_tick, first_tick + (ticks or playing.ticks_per_round))
         fitting = _STEPS_AHEAD // playing.steps_per_tick
         self.ticks_in_flight = min(max(fitting, 2), _MOST_TICKS_AHEAD)
         # Empty, or a Ray reference to the league's opponents.

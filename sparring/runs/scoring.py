@@ -29,7 +29,7 @@ from sparring.judges.scores import score_of
 from sparring.recipes.files import adjusted
 from sparring.recipes.recipe import Part, Recipe, read_judge
 from sparring.recipes.sections import Judging
-from sparring.registry.players import find_player
+from sparring.registry.players import find_player, find_players
 
 # Each game of a contest is kept, to be told from the others.
 MAX_CONTEST_GAMES = 1_000_000
@@ -46,7 +46,7 @@ def evaluate(
     settings: Sequence[str] = (),
 ) -> dict[str, Any]:
     """By default with every judge of the agent's recipe, and the recipe's number of games."""
-    player = _adjusted(find_player(agent), settings)
+    player = with_settings(find_player(agent), settings)
     recipe = player.recipe
     jobs = {}
     for name in judges or [name for name in recipe.judges if not recipe.against_champion(name)]:
@@ -65,7 +65,7 @@ def evaluate(
         raise InputError(f"The recipe of {player.label} has no judge that scores it alone.")
     scores = {}
     work = sum(len(chunks) for _, _, chunks in jobs.values())
-    with _runner(actors, work, _device_for(player)) as runner:
+    with job_runner(actors, work, device_for(player)) as runner:
         started = time.monotonic()
         for name, (judge, job, chunks) in jobs.items():
             samples = runner.sample(job, chunks, f"{name} on {player.label}")
@@ -100,9 +100,9 @@ def compare(
     settings: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Head to head, in pairs of games that differ only in the seats, or from `first`'s `seat`."""
-    ours, theirs = find_player(first), find_player(second)
+    ours, theirs = find_players(first, second)
     ours, theirs = _under_rules_of(theirs, ours), _under_rules_of(ours, theirs)
-    ours, theirs = _adjusted(ours, settings), _adjusted(theirs, settings)
+    ours, theirs = with_settings(ours, settings), with_settings(theirs, settings)
     game, other = ours.recipe.make_game(), theirs.recipe.make_game()
     if not game.same_rules(other):
         games_of = [
@@ -124,7 +124,7 @@ def compare(
     # Equal chunks give equal games, so those that are saved are the ones that are scored.
     # First, so that a file which cannot be written is found out at once.
     saved = {} if save is None else {"saved": str(save(job, chunks))}
-    with _runner(actors, len(chunks), _device_for(ours, theirs)) as runner:
+    with job_runner(actors, len(chunks), device_for(ours, theirs)) as runner:
         runner.prepare(job)
         started, label = time.monotonic(), f"{ours.label} against {theirs.label}"
         samples = runner.sample(job, chunks, label)
@@ -150,11 +150,11 @@ def compare(
     }
 
 
-def _adjusted(player: Player, settings: Sequence[str]) -> Player:
+def with_settings(player: Player, settings: Sequence[str]) -> Player:
     return replace(player, recipe=adjusted(player.recipe, settings)) if settings else player
 
 
-def _device_for(*players: Player) -> str:
+def device_for(*players: Player) -> str:
     """They share their workers, so one that must stay off the GPU keeps the other off it too."""
     asked = {player.recipe.compute.device for player in players}
     if asked == {"cpu", "cuda"}:
@@ -182,13 +182,15 @@ def _contest_seats(game: Game, games: int, seat: int | None, render: int) -> tup
         return ()
     if games > MAX_CONTEST_GAMES:
         raise InputError(f"A match of {game.name} has at most {MAX_CONTEST_GAMES:,} games.")
-    if seat not in (None, 0, 1):
-        raise InputError(f"--seat must be 0 or 1 in {game.name}, not {seat}.")
-    return (0, 1) if seat is None else (seat,)
+    sides = game.spec.sides
+    if seat is not None and not 0 <= seat < sides:
+        allowed = "0 or 1" if sides == 2 else f"from 0 to {sides - 1}"
+        raise InputError(f"--seat must be {allowed} in {game.name}, not {seat}.")
+    return tuple(range(sides)) if seat is None else (seat,)
 
 
 def _tally(game: Game, played: Array, seats: tuple[int, ...], render: int) -> dict[str, Any]:
-    results, moves = played["result"].ravel(), played.ravel()["moves"]
+    results, moves = played["standing"].ravel(), played.ravel()["moves"]
     tally: dict[str, Any] = {
         "wins": int((results > 0).sum()),
         "draws": int((results == 0).sum()),
@@ -221,7 +223,7 @@ class InProcess:
 
 
 @contextlib.contextmanager
-def _runner(actors: int | None, chunks: int, device: str) -> Iterator[JobRunner]:
+def job_runner(actors: int | None, chunks: int, device: str) -> Iterator[JobRunner]:
     # With "auto", little work would not repay the time that a GPU takes to start.
     here = pick_device(device == "cuda")
     fits_here = device != "cuda" or here == "cuda"

@@ -23,6 +23,7 @@ from sparring.core.own_files import name_files
 from sparring.core.seeds import derive_seed
 from sparring.judges.scores import figure
 from sparring.recipes.files import built_in, load_recipe
+from sparring.recipes.game_names import names_a_game
 from sparring.registry.evidence import score_text
 from sparring.registry.models import Registry
 from sparring.registry.names import STAGING, check_name, model_name
@@ -94,7 +95,7 @@ class SweepPlan:
         # Trials can be ranked together only if all this is the same.
         self.terms = self._call | {"vary": sorted(vary), "settings": self._settings}
         self.terms |= {"seed": self.first_seed, "seeds": seeds, "judge": judge, "games": games}
-        if recipe not in built_in():
+        if recipe not in built_in() and not names_a_game(recipe):
             self.terms["recipe's hash"] = sha256(Path(recipe).expanduser().read_bytes())[:12]
 
     def lock(self) -> AbstractContextManager[None]:

@@ -18,7 +18,7 @@ from sparring.recipes.recipe import Recipe
 from sparring.registry.evidence import resume_alpha_spending, why_no_production
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
-from sparring.registry.names import PRODUCTION, model_folder
+from sparring.registry.names import PRODUCTION, STAGING, model_folder
 from sparring.registry.players import fetch_player
 from sparring.registry.versions import Version
 from sparring.runs.budget import RunBudget
@@ -64,6 +64,8 @@ def start_training(request: Request, check_games: GamesCheck) -> Iterator["Train
     registry, store = Registry(), request.store
     with request.trainer_lock():
         recipe, changes = request.continued(registry)
+        if request.is_picked and registry.version(request.model, STAGING) is None:
+            say(recipe.description.replace("\n", "\n  "))
         for change in changes:
             say(f"Changed since the last round: {change}.")
         dataset = request.dataset and request.dataset.without_rolled_back(registry, store)
@@ -88,6 +90,7 @@ class Training:
         lineage: Lineage,
         report: Report,
     ) -> None:
+        self._request = request
         self.model = request.model
         self.store = request.store
         self.recipe = recipe
@@ -124,6 +127,10 @@ class Training:
         folder = model_folder(self.model)
         number = parent.origin.round + 1 if parent else 1
         attempt = failed_attempts(self.store, folder, number)
+        ticks = self.recipe.self_play.ticks_per_round
+        if parent is None and self._request.warm_start:
+            # Such weights are worth judging and serving soon.
+            ticks = -(-ticks // 4)
         try:
             with Round(
                 self.recipe,
@@ -134,6 +141,7 @@ class Training:
                 parent=parent,
                 seed=derive_seed(self.recipe.seed, number, attempt, self.lineage.fork(parent)),
                 learns=True,
+                ticks=ticks,
             ) as round_:
                 self.intake.begin_round(self.registry, parent)
                 round_.intake = self.intake
@@ -204,7 +212,8 @@ class Training:
         parent = self.lineage.next_parent()
         number = parent.number if parent else 0
         if self.loaded != number:
-            start_learner(self.pool, self.registry, self.recipe, parent)
+            warm = None if parent else self._request.warm_start
+            start_learner(self.pool, self.registry, self.recipe, parent, warm and warm.weights)
         self.loaded = number
         return parent
 
@@ -215,6 +224,10 @@ class Training:
         learners = "a learner" if len(pool.learners) == 1 else f"{len(pool.learners)} learners"
         start = f"Continuing {parent}" if parent else f"Training a new model, {self.model},"
         say(f"{start} with {actors} and {learners} on {device}.")
+        if parent and self._request.start_from:
+            say(f"It has versions of its own, so nothing is taken from {self._request.start_from}.")
+        elif warm := self._request.warm_start:
+            say(warm.account)
 
 
 @timed("evaluation")
@@ -225,13 +238,19 @@ def _time_judges(training: Training, version: Version) -> dict[str, float]:
     return training.evaluator.estimate_look_seconds(player, len(training.pool.workers), seed)
 
 
-def start_learner(pool: Pool, registry: Registry, recipe: Recipe, version: Version | None) -> None:
+def start_learner(
+    pool: Pool,
+    registry: Registry,
+    recipe: Recipe,
+    version: Version | None,
+    first_weights: Arrays | None = None,
+) -> None:
     def start(weights: Arrays | None) -> bool:
         origin = version.origin if version else None
         calls = [learner.start.remote(recipe, origin, weights) for learner in pool.learners]
         return all(pool.fetch(calls))
 
-    if start(None) or not version:
+    if start(first_weights) or not version:
         return
     progress.say(
         f"{version} has no checkpoint left: going on from its weights, with empty buffers."

@@ -24,15 +24,18 @@ class SearchSettings:
     value_scale: float = setting(0.1, "The weight of values in a Gumbel root", low=0, high=100)
     span: float = setting(1.0, "Values are divided by this", low=1e-6, high=1e9)
     rescale: bool = setting(False, "Or by the range of values in the tree, if that is larger")
+    outcomes: int = setting(6, "Samples of each move that meets chance", low=1, high=1024)
 
 
 class Prediction(NamedTuple):
-    """For one new node in each tree. All are float32 and contiguous."""
+    """For one new node in each tree. All are contiguous, and numbers are float32."""
 
     logits: Array  # [trees, actions]; minus infinity where a move is known to be illegal
-    values: Array  # to the player to move there
-    rewards: Array  # to the player who moved there
+    values: Array  # [trees], to the player to move there; or [trees, sides]
+    rewards: Array  # [trees], to the player who moved there; or [trees, sides]
     goes_on: Array  # the chance that the game has not ended
+    # With a value for each side: the one [trees] that moves there, or -k for k chance outcomes.
+    movers: Array | None = None
 
 
 class Model(Protocol):
@@ -46,23 +49,32 @@ class Model(Protocol):
 class SearchResult(NamedTuple):
     moves: Array  # [trees]
     policies: Array  # [trees, actions]: the prior as improved by the search
-    values: Array  # [trees]
+    values: Array  # shaped as those of the roots
     visits: Array  # [trees, actions]
 
 
 def search(
-    model: Model, logits: Array, values: Array, settings: SearchSettings, gumbel: Array | float = 0
+    model: Model,
+    logits: Array,
+    values: Array,
+    settings: SearchSettings,
+    gumbel: Array | float = 0,
+    movers: Array | None = None,
 ) -> SearchResult:
     """From roots with `logits` [trees, actions], minus infinity on illegal moves, and `values`.
 
     It draws nothing itself: `gumbel` is the noise of a Gumbel root, and noise for a pUCT root
-    is mixed into its logits.
+    is mixed into its logits. `movers` come with values for each side, as in a `Prediction`.
     """
     (count, actions), simulations = logits.shape, settings.simulations
-    edges = np.empty((count, simulations + 1, 4, actions), np.float32)
-    nodes = np.empty((count, simulations + 1, 6), np.float32)
+    by_side = values.reshape(count, -1)
+    width = actions if movers is None else max(actions, settings.outcomes)
+    edges = np.empty((count, simulations + 1, 4, width), np.float32)
+    nodes = np.empty((count, simulations + 1, trees.REWARDS + by_side.shape[1]), np.float32)
     bounds, leaves = np.empty((count, 2), np.float32), np.empty((2, count), np.int64)
-    trees.plant(edges, nodes, logits, values, bounds)
+    totals = np.zeros((count, actions, by_side.shape[1]), np.float32)
+    first = np.zeros(count, np.int64) if movers is None else movers
+    trees.plant(edges, nodes, logits, by_side, first, bounds)
 
     legal, halving = logits > -np.inf, settings.root == "gumbel"
     scores = (logits + gumbel).astype(np.float32) if halving else _NO_SCORES
@@ -71,25 +83,33 @@ def search(
     choice = settings.span, settings.rescale, settings.exploration, scores
     for done in range(simulations):
         trees.descend(edges, nodes, bounds, *choice, due[done], settings.value_scale, leaves)
-        predicted = model.expand(leaves[0], leaves[1], done + 1)
-        trees.grow(edges, nodes, bounds, leaves, done + 1, *predicted, model.discount)
+        new = model.expand(leaves[0], leaves[1], done + 1)
+        if new.movers is None:
+            leaf = new.logits, new.values[:, None], new.rewards[:, None], new.goes_on, first
+        else:
+            leaf = new.logits, new.values, new.rewards, new.goes_on, new.movers
+        trees.grow(edges, nodes, bounds, totals, leaves, done + 1, *leaf, model.discount)
 
-    priors, visits, q = (edges[:, 0, field] for field in (trees.PRIOR, trees.VISITS, trees.Q))
+    priors, visits, q = (edges[:, 0, at, :actions] for at in (trees.PRIOR, trees.VISITS, trees.Q))
     if not simulations:
         return SearchResult(logits.argmax(axis=1), np.maximum(priors, 0), values, visits.copy())
     favourites = visits == visits.max(axis=1, keepdims=True)
-    if not halving:
+    if halving:
+        span = np.maximum((bounds[:, 1:] - bounds[:, :1]) * settings.rescale, settings.span)
+        q = _completed(priors, visits, q, by_side[np.arange(count), first])
+        most = trees.VISIT_OFFSET + visits.max(axis=1, keepdims=True)
+        weight = most * settings.value_scale / span
+        bonus = (weight * (q - q.max(axis=1, keepdims=True))).astype(np.float32)
+        policies = masked_softmax(logits + bonus, legal)
+        moves = np.where(favourites, scores + bonus, -np.inf).argmax(axis=1)
+    else:
         policies = visits / np.float32(simulations)
         moves = np.where(favourites, q, -np.inf).argmax(axis=1)
+    if movers is None:
         return SearchResult(moves, policies, (policies * q).sum(axis=1), visits.copy())
-
-    span = np.maximum((bounds[:, 1:] - bounds[:, :1]) * settings.rescale, settings.span)
-    completed = _completed(priors, visits, q, values)
-    weight = (trees.VISIT_OFFSET + visits.max(axis=1, keepdims=True)) * settings.value_scale / span
-    bonus = (weight * (completed - completed.max(axis=1, keepdims=True))).astype(np.float32)
-    policies = masked_softmax(logits + bonus, legal)
-    moves = np.where(favourites, scores + bonus, -np.inf).argmax(axis=1)
-    return SearchResult(moves, policies, (policies * completed).sum(axis=1), visits.copy())
+    tried = visits[:, :, None]
+    means = np.where(tried > 0, totals / np.maximum(tried, 1), by_side[:, None])
+    return SearchResult(moves, policies, (policies[:, :, None] * means).sum(axis=1), visits.copy())
 
 
 def _completed(priors: Array, visits: Array, q: Array, values: Array) -> Array:

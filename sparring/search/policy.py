@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,28 +38,34 @@ class Planner(ABC):
     value_bound = np.inf
 
     @abstractmethod
-    def roots(self, frames: Frames, simulations: int) -> tuple[Model, Array, Array]:
-        """The model, and the roots' logits and values."""
+    def roots(
+        self, frames: Frames, settings: SearchSettings, seed: int
+    ) -> tuple[Model, Array, Array]:
+        """The model, and the roots' logits and values. Chance in the model follows from `seed`."""
 
-    def trees_at_once(self, simulations: int) -> int:
+    def trees_at_once(self, settings: SearchSettings) -> int:
         return 1024
 
     def plan(
-        self, frames: Frames, settings: SearchSettings, noise: RootNoise | None = None
+        self,
+        frames: Frames,
+        settings: SearchSettings,
+        noise: RootNoise | None = None,
+        seed: int = 0,
     ) -> SearchResult:
         count = len(frames.positions)
-        parts = -(-count // self.trees_at_once(settings.simulations))
+        parts = -(-count // self.trees_at_once(settings))
         results = []
         for rows in np.array_split(np.arange(count), parts):
-            part = Frames(frames.positions[rows], frames.actions[rows])
-            model, logits, values = self.roots(part, settings.simulations)
+            part = frames.take(slice(rows[0], rows[-1] + 1))
+            model, logits, values = self.roots(part, settings, seed)
             gumbel: Array | float = 0
             if noise and settings.root == "gumbel":
                 scale = 1 if noise.temperatures is None else noise.temperatures[rows, None]
                 gumbel = noise.rng.gumbel(size=logits.shape) * scale
             elif noise:
                 logits = _with_dirichlet_noise(logits, noise)
-            results.append(search(model, logits, values, settings, gumbel))
+            results.append(search(model, logits, values, settings, gumbel, part.teams))
         whole = SearchResult(*map(np.concatenate, zip(*results, strict=True)))
         # A learned reward, ending and value can together be more than any game's.
         return whole._replace(values=whole.values.clip(-self.value_bound, self.value_bound))
@@ -74,7 +81,8 @@ class RulesModel:
         self._game = game
         self._evaluate = evaluate
         self._trees = np.arange(len(roots.positions))
-        self._nodes = Frames(*(np.repeat(each[None], simulations + 1, axis=0) for each in roots))
+        known = roots.positions, roots.actions
+        self._nodes = [np.repeat(each[None], simulations + 1, axis=0) for each in known]
 
     def expand(self, parents: Array, actions: Array, node: int) -> Prediction:
         positions, moves = self._nodes
@@ -100,12 +108,19 @@ class SearchPolicy(DiscretePolicy):
 
     def probabilities(self, view: View) -> Array:
         """The search's visits, or with no simulations the prior."""
-        frames = self._positions.frames(view, self.planner.history)
+        frames = self._positions.roots(view, self.planner.history)
+        # From an observation alone there is no game to copy.
+        searches = self.settings.simulations and (frames.tables or frames.teams is None)
+        if not searches:
+            return self.planner.plan(frames, replace(self.settings, simulations=0)).policies
         result = self.planner.plan(frames, self.settings)
-        if not self.settings.simulations:
-            return result.policies
         result.visits[np.arange(len(result.moves)), result.moves] += _TIE_BREAK
         return result.visits / (self.settings.simulations + _TIE_BREAK)
+
+    def preferences(self, view: View) -> Array:
+        """A Gumbel root spreads its visits over bad moves too, and its improved policy does not."""
+        frames = self._positions.roots(view, self.planner.history)
+        return self.planner.plan(frames, self.settings).policies
 
 
 def _with_dirichlet_noise(logits: Array, noise: RootNoise) -> Array:

@@ -1,8 +1,11 @@
 """Search trees in flat arrays, one tree for each game, grown in step.
 
-`edges` is [trees, nodes, 4, actions] and `nodes` is [trees, nodes, 6], so that what one choice
-reads lies together. Node 0 is the root, and simulation s adds node s + 1. A value is always for
-the player who is to move in its node.
+`edges` is [trees, nodes, 4, actions] and `nodes` is [trees, nodes, 6 + sides], so that what one
+choice reads lies together. Node 0 is the root, and simulation s adds node s + 1.
+
+Values and rewards [trees, sides] are backed up as vectors, and each node keeps the mean for the
+side that moves there. Two players who alternate need only one column, and a negative discount.
+A mover of -k marks a chance node with k equally likely outcomes.
 """
 
 import math
@@ -10,20 +13,23 @@ import math
 import numpy as np
 
 from sparring.core.arrays import Array
-from sparring.core.compiled import compiled
+from sparring.core.compiled import compiled, inlined
 
 PRIOR, VISITS, Q, CHILD = range(4)
-MEAN, COUNT, REWARD, CARRY, PARENT, ACTION = range(6)
+MEAN, COUNT, MOVER, CARRY, PARENT, ACTION, REWARDS = range(7)
 ILLEGAL = -1.0
 # In a Gumbel root, values weigh against logits as if the best move had this many more visits.
 VISIT_OFFSET = 50.0
 
 
 @compiled
-def plant(edges: Array, nodes: Array, logits: Array, values: Array, bounds: Array) -> None:
+def plant(
+    edges: Array, nodes: Array, logits: Array, values: Array, movers: Array, bounds: Array
+) -> None:
     for tree in range(len(edges)):
-        _open_node(edges, nodes, tree, 0, logits, values[tree])
-        bounds[tree, 0] = bounds[tree, 1] = values[tree]
+        value = values[tree, movers[tree]]
+        _open_node(edges, nodes, tree, 0, logits, value, movers[tree])
+        bounds[tree, 0] = bounds[tree, 1] = value
 
 
 @compiled
@@ -31,31 +37,36 @@ def grow(
     edges: Array,
     nodes: Array,
     bounds: Array,
+    root_totals: Array,
     leaves: Array,
     node: int,
     logits: Array,
     values: Array,
     rewards: Array,
     goes_on: Array,
+    movers: Array,
     discount: float,
 ) -> None:
-    """Adds `node` below each leaf's parent and action [2, trees], and backs its value up.
-
-    `discount` is negative where players alternate.
-    """
+    """Adds `node` below each leaf's parent and action [2, trees], and backs its value up. What
+    reaches the root is added to `root_totals` [trees, actions, sides]."""
+    sides = values.shape[1]
+    backed_up = np.empty(sides)
     for tree in range(len(edges)):
         parent, action = leaves[0, tree], leaves[1, tree]
-        reward = rewards[tree]
         carry = discount * goes_on[tree]
-        value = np.float64(values[tree])
+        for side in range(sides):
+            backed_up[side] = rewards[tree, side] + carry * np.float64(values[tree, side])
         # A certain end is never linked, so that later simulations stop at it too.
         if carry != 0:
-            _open_node(edges, nodes, tree, node, logits, values[tree])
-            nodes[tree, node, REWARD], nodes[tree, node, CARRY] = reward, carry
+            mover = movers[tree]
+            _open_node(edges, nodes, tree, node, logits, values[tree, max(mover, 0)], mover)
+            for side in range(sides):
+                nodes[tree, node, REWARDS + side] = rewards[tree, side]
+            nodes[tree, node, CARRY] = carry
             nodes[tree, node, PARENT], nodes[tree, node, ACTION] = parent, action
             edges[tree, parent, CHILD, action] = node
         while True:
-            value = reward + carry * value
+            value = backed_up[max(int(nodes[tree, parent, MOVER]), 0)]
             edges[tree, parent, VISITS, action] += 1
             q = edges[tree, parent, Q, action]
             q += (value - q) / edges[tree, parent, VISITS, action]
@@ -66,8 +77,12 @@ def grow(
             nodes[tree, parent, MEAN] = mean + (value - mean) / nodes[tree, parent, COUNT]
             if parent == 0:
                 break
-            reward, carry = nodes[tree, parent, REWARD], nodes[tree, parent, CARRY]
+            carry = nodes[tree, parent, CARRY]
+            for side in range(sides):
+                backed_up[side] = nodes[tree, parent, REWARDS + side] + carry * backed_up[side]
             parent, action = int(nodes[tree, parent, PARENT]), int(nodes[tree, parent, ACTION])
+        for side in range(sides):
+            root_totals[tree, action, side] += backed_up[side]
 
 
 @compiled
@@ -86,7 +101,8 @@ def descend(
     """Writes the parent and action [2, trees] of each tree's next leaf.
 
     With `root_scores` [trees, actions], the root takes its best move of those with `due` [trees]
-    visits. Without (no rows), and below the root, pUCT chooses.
+    visits. Without (no rows), and below the root, pUCT chooses. A chance node takes its outcomes
+    in turn.
     """
     actions = edges.shape[3]
     for tree in range(len(edges)):
@@ -96,10 +112,12 @@ def descend(
             best, highest, unvisited = 0, np.float32(-np.inf), nodes[tree, node, MEAN]
             if node == 0 and len(root_scores):
                 weight = np.float32((VISIT_OFFSET + due[tree]) * value_scale / span)
-                for action in range(actions):
+                for action in range(root_scores.shape[1]):
                     score = root_scores[tree, action] + weight * edges[tree, 0, Q, action]
                     if edges[tree, 0, VISITS, action] == due[tree] and score > highest:
                         best, highest = action, score
+            elif nodes[tree, node, MOVER] < 0:
+                best = int(nodes[tree, node, COUNT] - 1) % -int(nodes[tree, node, MOVER])
             else:
                 weight = np.float32(exploration * span * math.sqrt(nodes[tree, node, COUNT]))
                 for action in range(actions):
@@ -116,11 +134,15 @@ def descend(
             node = child
 
 
-@compiled
+@inlined
 def _open_node(
-    edges: Array, nodes: Array, tree: int, node: int, logits: Array, value: float
+    edges: Array, nodes: Array, tree: int, node: int, logits: Array, value: float, mover: int
 ) -> None:
-    actions, highest, total = edges.shape[3], np.float32(-np.inf), np.float32(0)
+    actions, highest, total = logits.shape[1], np.float32(-np.inf), np.float32(0)
+    for action in range(edges.shape[3]):
+        edges[tree, node, PRIOR, action] = ILLEGAL
+        edges[tree, node, VISITS, action] = edges[tree, node, Q, action] = 0
+        edges[tree, node, CHILD, action] = 0
     for action in range(actions):
         highest = max(highest, logits[tree, action])
     for action in range(actions):
@@ -129,6 +151,4 @@ def _open_node(
     for action in range(actions):
         prior = edges[tree, node, PRIOR, action] / total
         edges[tree, node, PRIOR, action] = prior if logits[tree, action] > -np.inf else ILLEGAL
-        edges[tree, node, VISITS, action] = edges[tree, node, Q, action] = 0
-        edges[tree, node, CHILD, action] = 0
-    nodes[tree, node, MEAN], nodes[tree, node, COUNT] = value, 1
+    nodes[tree, node, MEAN], nodes[tree, node, COUNT], nodes[tree, node, MOVER] = value, 1, mover

@@ -127,7 +127,7 @@ def test_samples_are_real_play_through_any_symmetry_after_the_buffer_has_wrapped
         np.testing.assert_allclose(
             (batch.policies[step, moved] * game.legal(before)).sum(1), 1, 1e-5
         )
-    states, moves = batch.frames
+    states, moves = batch.frames[:2]
     np.testing.assert_array_equal(states[:, 0], batch.states[0])
     for age in range(2):
         known = moves[:, age] >= 0

@@ -45,22 +45,29 @@ def recipe_file(folder, name, rest=""):
 
 
 @pytest.mark.parametrize(
-    ("name", "pay", "why"),
+    ("name", "pay", "teams"),
     [
-        ("Table", "zero-sum", "seat_0, seat_1, seat_2, seat_3 are one team .* add up to 0"),
-        ("Table", "one prize", "what one of them gains, the others lose"),
-        ("Table", "prize and common cost", "what one of them gains, the others lose"),
-        ("Table", "rare win", "some of them win a game while others lose it"),
-        ("Trio", "zero-sum", "agent_0, agent_1, agent_2 are one team by their names"),
-        ("Trio", "one prize", "what one of them gains, the others lose"),
-        ("Colours", "partners", "red_0, red_1 are one team by their names"),
+        ("Table", "zero-sum", (0, 1, 2, 3)),
+        ("Table", "one prize", (0, 1, 2, 3)),
+        ("Table", "prize and common cost", (0, 1, 2, 3)),
+        ("Table", "rare win", (0, 1, 2, 3)),
+        ("Table", "partners", (0, 1, 0, 1)),
+        ("Trio", "zero-sum", (0, 1, 2)),
+        ("Trio", "one prize", (0, 1, 2)),
     ],
 )
-def test_rivals_with_the_names_of_allies_are_refused(name, pay, why, tmp_path, home):
-    recipe = recipe_file(tmp_path, name, f'options = {{pay = "{pay}"}}')
-    with pytest.raises(SparringError, match=why):
+def test_rivals_with_one_name_are_told_by_their_rewards(name, pay, teams):
+    game = game_of(name, options={"pay": pay})
+    assert game.spec.teams == teams
+    assert Checker(game, 0).run(100) == []
+    assert duel(game, Always(game, 2), Always(game, 0), 40, 0).mean() > 0
+
+
+def test_rivals_with_the_names_of_two_teams_are_refused(tmp_path):
+    recipe = recipe_file(tmp_path, "Colours", 'options = {pay = "partners"}')
+    with pytest.raises(SparringError, match="red_0, red_1 are one team by their names"):
         check_game(recipe, 100, 0)
-    with pytest.raises(SparringError, match=why):
+    with pytest.raises(SparringError, match="red_0, red_1 are one team by their names"):
         Request(recipe)
 
 

@@ -82,7 +82,7 @@ def test_a_pairing_that_fits_is_checked_played_learned_and_judged(game, learner)
         (gym("CartPole-v1"), "sac", "needs continuous actions"),
         (spiel("kuhn_poker"), "muzero", "has hidden information"),
         (spiel("goofspiel"), "muzero", "simultaneous moves"),
-        (spiel("kuhn_poker", options={"players": 3}), "ppo", "3 rival players"),
+        (spiel("kuhn_poker", options={"players": 9}), "ppo", "9 teams, and the limit is 8"),
         (spiel("breakthru"), "ppo", "Did you mean breakthrough"),
         (gym("Pendulum-v1", options={"gravity": 1}), "ppo", "cannot be made.*gravity"),
         ("gymnasium", "ppo", "needs game.id"),
@@ -169,7 +169,7 @@ def test_check_finds_the_fault_and_shows_its_moves(name, report):
 
 @pytest.mark.parametrize("game", [own_game("HighCard"), "lanes", "kuhn3"])
 def test_check_passes_a_sound_game(game):
-    assert check_game(game, 20, 0)["passed"][-2:] == ["seeding", "leaks"]
+    assert {"seeding", "leaks"} <= set(check_game(game, 20, 0)["passed"])
 
 
 def test_check_says_what_it_could_not_test():
@@ -178,9 +178,7 @@ def test_check_says_what_it_could_not_test():
 
 def test_the_guide_shows_the_example_as_it_is():
     blocks = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/own-game.md").read_text(), re.DOTALL)
-    assert {(ROOT / "examples" / name).read_text() for name in ("nim.py", "nim.toml")} <= set(
-        blocks
-    )
+    assert {(ROOT / "examples" / name).read_text() for name in ("kalah.py",)} <= set(blocks)
 
 
 def test_a_recipe_takes_its_file_to_a_process_that_cannot_read_it(tmp_path):

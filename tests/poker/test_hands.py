@@ -85,7 +85,7 @@ def test_saved_match_is_the_scored_one_and_pokerkit_agrees(game, tmp_path, repla
     assert [each["payoffs"] for each in ours] == theirs
     assert not any("logged_payoffs" in each for each in ours)
     won = [each["payoffs"][each["players"].index(sides[0])] for each in ours]
-    assert np.mean(won) * make_game(game).per_chip == pytest.approx(result["mean"])
+    assert np.mean(won) * make_game(game).per_reward == pytest.approx(result["mean"])
     assert len(won) == 80
 
 

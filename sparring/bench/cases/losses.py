@@ -25,7 +25,8 @@ def policy_gradient(settings: Any, stack: ExitStack) -> Work:
     actions = torch.randint(4, (_ROWS, 1))
     ones = torch.ones(_ROWS, 1)
     logs, numbers = torch.full((_ROWS,), -1.4), torch.randn(_ROWS)
-    rows = Rollout(seen, ones, torch.zeros(_ROWS, 4), actions, ones, logs, numbers, numbers)
+    zeros = torch.zeros(_ROWS, 4)
+    rows = Rollout(seen, ones, zeros, actions, ones, logs, numbers, numbers, zeros)
     learner = PpoLearner(_SPEC, settings(net=NetSettings(_LAYERS)), 0, "cpu")
     return Work(lambda: learner.loss(rows.minibatch())[0].backward(), _ROWS)
 

@@ -1,9 +1,12 @@
 """An OpenSpiel game."""
 
+import bisect
 import contextlib
+import copy
+import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,13 @@ import numpy as np
 from sparring.core.arrays import Array
 from sparring.core.episode import Translator
 from sparring.core.errors import InputError
+from sparring.core.policy import View
 from sparring.core.settings import suggest
 from sparring.core.spec import Head, Spec
 from sparring.games.adapters.adapter import Adapter, Slot, library
+from sparring.games.adapters.faults import Table
 from sparring.games.adapters.settings import OpenSpielSettings
+from sparring.games.adapters.turn_game import TurnGame
 
 
 class _PlanesLast(Translator):
@@ -34,11 +40,10 @@ class OpenSpielCopy(Adapter):
             raise InputError(
                 f'OpenSpiel has no game "{settings.id}". {suggest(settings.id, known)}'
             )
-        self._game = game = spiel.load_game(settings.id, settings.options)
+        self.game = game = spiel.load_game(settings.id, settings.options)
         kind, kinds, players = game.get_type(), spiel.GameType, game.num_players()
         allies = players == 1 or kind.utility == kinds.Utility.IDENTICAL
-        if players > 2 and not allies:
-            raise InputError(f"{settings.id} has {players} rival players, and the limit is two.")
+        teams = self._read_teams(settings.teams, players)
         if kind.dynamics == kinds.Dynamics.MEAN_FIELD:
             raise InputError(f"{settings.id} is a mean-field game, and those cannot be played.")
         self.simultaneous = kind.dynamics == kinds.Dynamics.SIMULTANEOUS
@@ -55,13 +60,15 @@ class OpenSpielCopy(Adapter):
         self.spec = Spec(
             (*shape[1:], shape[0]) if len(shape) == 3 else (int(np.prod(shape)),),
             heads=(Head(game.num_distinct_actions()),),
-            teams=(0,) * players if allies else (0, 1),
+            teams=teams or ((0,) * players if allies else tuple(range(players))),
             longest=self._read_limit(settings, game.max_game_length()),
             result="return" if not opposed else "reward" if for_points else "win",
             bounds=bounds if all(map(math.isfinite, bounds)) else None,
         )
         # Such a game draws its luck itself, from a seed that it takes only as it is loaded.
         self._draws_itself = kind.chance_mode == kinds.ChanceMode.SAMPLED_STOCHASTIC
+        self.takes_turns = not (self.simultaneous or self._draws_itself)
+        self._has_chance = kind.chance_mode != kinds.ChanceMode.DETERMINISTIC
         self._id = settings.id
         self._translator = _PlanesLast(self.spec)
 
@@ -70,9 +77,9 @@ class OpenSpielCopy(Adapter):
 
     def reset(self, seed: int, slot: Slot) -> None:
         if self._draws_itself:
-            options = _with_seed(self._game.get_parameters(), seed)
-            self._game = self._spiel.load_game(self._id, options)
-        self._state = self._game.new_initial_state()
+            options = _with_seed(self.game.get_parameters(), seed)
+            self.game = self._spiel.load_game(self._id, options)
+        self._state = self.game.new_initial_state()
         self._rng = np.random.default_rng(seed)
         self._totals = np.zeros(self.spec.seats)
         self._steps = 0
@@ -100,23 +107,94 @@ class OpenSpielCopy(Adapter):
         self._pass_on(slot)
         return True
 
+    def turn_game(self, slot: Slot, returns: Array) -> TurnGame:
+        if not self.takes_turns:
+            return super().turn_game(slot, returns)
+        return _SpielGame(self, self._state, self._rng if self._has_chance else None)
+
+    def view_of(self, states: Sequence[Any]) -> View:
+        """Of the players to move in OpenSpiel's own states."""
+        seats = [state.current_player() for state in states]
+        rng = np.random.default_rng(0) if self._has_chance else None
+        return View.of(
+            np.array(list(map(self.observe, states, seats))),
+            np.array([state.legal_actions_mask() for state in states], bool),
+            self.spec.team_of.take(seats),
+            [Table(_SpielGame(self, state, rng)) for state in states],
+        )
+
+    def observe(self, state: Any, seat: int) -> Array:
+        return self._translator.observation(getattr(state, self._view)(seat), seat)
+
     def _pass_on(self, slot: Slot) -> bool:
         state, slot.acting[:] = self._state, False
-        while state.is_chance_node():
-            outcomes, chances = zip(*state.chance_outcomes(), strict=True)
-            drawn = np.searchsorted(np.cumsum(chances)[:-1], self._rng.random(), side="right")
-            state.apply_action(outcomes[drawn])
+        _draw_chance(state, self._rng)
         if state.is_terminal():
             slot.terminated[:] = True
             return True
         everyone = state.is_simultaneous_node() or self._steps >= self.spec.longest
         for seat in range(self.spec.seats) if everyone else [state.current_player()]:
-            seen = getattr(state, self._view)(seat)
-            slot.observations[seat] = self._translator.observation(seen, seat)
+            slot.observations[seat] = self.observe(state, seat)
             slot.legal[seat] = False
             slot.legal[seat, legal := state.legal_actions(seat)] = True
             slot.acting[seat] = bool(legal)
         return False
+
+
+class _SpielGame(TurnGame):
+    """`state` is OpenSpiel's own."""
+
+    def __init__(self, adapter: OpenSpielCopy, state: Any, rng: Any) -> None:
+        self._adapter = adapter
+        self.state = state
+        self._rng = rng
+        self.players = adapter.spec.seats
+        self.actions = adapter.spec.choices
+        self.hidden_information = adapter.hidden_information
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_SpielGame":
+        return _SpielGame(self._adapter, self.state.clone(), copy.deepcopy(self._rng, memo))
+
+    def reset(self, rng: Any) -> None:
+        self.state, self._rng = self._adapter.game.new_initial_state(), rng
+        _draw_chance(self.state, rng)
+
+    def to_move(self) -> int | None:
+        return None if self.state.is_terminal() else int(self.state.current_player())
+
+    def legal(self) -> Sequence[int]:
+        return list(self.state.legal_actions())
+
+    def observe(self, player: int) -> Array:
+        return self._adapter.observe(self.state, player)
+
+    def play(self, action: int) -> None:
+        self.state.apply_action(action)
+        _draw_chance(self.state, self._rng)
+
+    def scores(self) -> Sequence[float]:
+        return list(self.state.returns())
+
+    def redeal(self, player: int, rng: Any) -> None:
+        self.state = self.state.resample_from_infostate(player, rng.random)
+
+    def action_name(self, action: int) -> str:
+        return str(self.state.action_to_string(self.state.current_player(), action))
+
+    def show(self, player: int) -> str:
+        kind = self._adapter.game.get_type()
+        if not self.hidden_information or self.state.is_terminal():
+            return str(self.state)
+        if kind.provides_information_state_string:
+            return str(self.state.information_state_string(player))
+        return str(self.state.observation_string(player))
+
+
+def _draw_chance(state: Any, rng: np.random.Generator) -> None:
+    while state.is_chance_node():
+        outcomes, chances = zip(*state.chance_outcomes(), strict=True)
+        edges = list(itertools.accumulate(chances[:-1]))
+        state.apply_action(outcomes[bisect.bisect_right(edges, rng.random())])
 
 
 def _with_seed(options: dict[str, Any], seed: int) -> dict[str, Any]:

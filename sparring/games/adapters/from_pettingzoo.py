@@ -1,16 +1,23 @@
 """A PettingZoo environment, in which agents act at once or in turn."""
 
+import copy
 import inspect
 import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from sparring.core.arrays import Array
 from sparring.core.errors import InputError
-from sparring.games.adapters.adapter import Adapter, Slot, layers, library, mask_holder
+from sparring.games.adapters.adapter import Adapter, Slot, layers, library, mask_holder, numbered
 from sparring.games.adapters.settings import MAX_STEPS, PettingZooSettings, TeamSettings
 from sparring.games.adapters.spaces import SpaceTranslator
+from sparring.games.adapters.turn_game import TurnGame
+
+# They never change, and are slow to copy.
+_SPACES = ("observation_space", "observation_spaces", "action_space", "action_spaces")
 
 
 def make_pettingzoo(settings: PettingZooSettings) -> Adapter:
@@ -35,8 +42,9 @@ class _Agents(Adapter):
         self._names = list(env.possible_agents)
         self._seats = {name: seat for seat, name in enumerate(self._names)}
         self.hidden_information = settings.hidden_information
-        teams = self._read_teams(settings, len(self._names))
+        teams = self._read_teams(settings.teams, len(self._names))
         self.teams_by_name = teams is None
+        self.rivalry_unknown = teams is None and settings.result in ("win", "reward")
         # It cuts its own games off, so this need only be no lower. A cycle is a step of each agent.
         cycles = next(filter(None, (getattr(e, "max_cycles", None) for e in layers(env))), 0)
         own = max(MAX_STEPS, cycles * len(self._names)) if 0 < cycles < math.inf else None
@@ -112,6 +120,15 @@ class _AtOnce(_Agents):
 
 
 class _InTurn(_Agents):
+    def __init__(self, env: Any, settings: TeamSettings) -> None:
+        super().__init__(env, settings)
+        self.takes_turns = len(self.spec.heads) == 1
+
+    def turn_game(self, slot: Slot, returns: Array) -> TurnGame:
+        if not self.takes_turns:
+            return super().turn_game(slot, returns)
+        return _ZooGame(self, slot, returns)
+
     def reset(self, seed: int, slot: Slot) -> None:
         self._env.reset(seed=seed)
         self._begin(slot)
@@ -137,15 +154,59 @@ class _InTurn(_Agents):
         return True
 
 
+class _ZooGame(TurnGame):
+    """`env` is PettingZoo's own."""
+
+    def __init__(self, adapter: _InTurn, slot: Slot, totals: Array) -> None:
+        self._adapter = adapter
+        self._slot = slot
+        self._totals = totals
+        self.env = adapter._env
+        self.players = adapter.spec.seats
+        self.actions = adapter.spec.choices
+        self.hidden_information = adapter.hidden_information
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_ZooGame":
+        # Layer by layer, since PettingZoo's own way to be copied makes a game that has not begun.
+        for layer in layers(self.env):
+            memo[id(layer)] = object.__new__(type(layer))
+            memo |= {id(each): each for name, each in vars(layer).items() if name in _SPACES}
+        for layer in layers(self.env):
+            vars(memo[id(layer)]).update(copy.deepcopy(vars(layer), memo))
+        adapter = copy.copy(self._adapter)
+        adapter._env = memo[id(self.env)]
+        adapter._holder = memo.get(id(adapter._holder))
+        return _ZooGame(adapter, Slot(*(each.copy() for each in self._slot)), self._totals.copy())
+
+    def reset(self, rng: Any) -> None:
+        self._adapter.reset(int(rng.integers(2**31)), self._slot)
+        self._totals[:] = 0
+
+    def to_move(self) -> int | None:
+        return int(self._slot.acting.argmax()) if self._slot.acting.any() else None
+
+    def legal(self) -> Sequence[int]:
+        return list(np.flatnonzero(self._slot.legal[self._slot.acting.argmax()]).tolist())
+
+    def observe(self, player: int) -> Array:
+        return np.array(self._slot.observations[player])
+
+    def play(self, action: int) -> None:
+        self._adapter.step(np.full((self.players, 1), action), self._slot)
+        self._totals += self._slot.rewards
+
+    def scores(self) -> Sequence[float]:
+        return list(self._totals)
+
+    def show(self, player: int) -> str:
+        if self.env.render_mode == "ansi" and not self.hidden_information:
+            return str(self.env.render())
+        seen = self.observe(player)
+        return str(seen.transpose(2, 0, 1) if seen.ndim == 3 else seen)
+
+
 def _teams(names: Sequence[Any]) -> tuple[int, ...]:
-    """A guess, which the game's check holds against the rewards."""
+    """A guess, which is then held against the rewards."""
     stems = [re.sub(r"[_\- ]?\d+$", "", str(name)) for name in names]
     # Those called player are each for themselves.
-    teams = list(map(str, names)) if set(stems) == {"player"} else list(dict.fromkeys(stems))
-    if len(teams) > 2:
-        raise InputError(
-            f"The agents form {len(teams)} teams ({', '.join(teams)}), and the limit is two. "
-            'If they are all allies, set game.teams = "one", and if they form two teams, list '
-            "each one's, like game.teams = [0, 1, 1]."
-        )
-    return tuple(range(len(names)) if len(names) <= 2 else map(teams.index, stems))
+    return numbered(names if len(names) <= 2 or set(stems) == {"player"} else stems)

@@ -1,34 +1,50 @@
 """A `sparring.TurnGame`."""
 
+from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from sparring.core.arrays import Array
 from sparring.core.episode import Translator
 from sparring.core.errors import InputError
+from sparring.core.limits import MAX_SIDES
 from sparring.core.spec import Head, Spec
 from sparring.games.adapters.adapter import Adapter, Slot
-from sparring.games.adapters.settings import TeamSettings
+from sparring.games.adapters.settings import Teams, TeamSettings
 from sparring.games.adapters.turn_game import TurnGame
 
 
 class TurnCopy(Adapter):
+    takes_turns = True
+
     def __init__(self, game: TurnGame, settings: TeamSettings) -> None:
         self._game = game
         self.hidden_information = bool(game.hidden_information)
         self.must_end = not settings.max_steps
-        if game.players not in (1, 2) or not isinstance(getattr(game, "actions", None), Integral):
-            raise InputError("A TurnGame needs players = 1 or 2, and actions = a whole number.")
+        self.move_timeout = game.move_timeout
+        players = game.players
+        if players not in range(1, MAX_SIDES + 1) or not isinstance(
+            getattr(game, "actions", None), Integral
+        ):
+            raise InputError(
+                f"A TurnGame needs players = 1 to {MAX_SIDES}, and actions = a whole number."
+            )
         game.reset(np.random.default_rng(0))
         shape = np.shape(game.observe(game.to_move() or 0))
+        teams = self._read_teams(_stated_teams(game, settings.teams), players)
+        self.rivalry_unknown = teams is None and settings.result in ("win", "reward")
         self.spec = Spec(
             shape if len(shape) == 3 else (int(np.prod(shape)),),
             heads=(Head(int(game.actions)),),
-            teams=self._read_teams(settings, game.players) or (0, 1)[: game.players],
+            teams=teams or tuple(range(players)),
             longest=self._read_limit(settings, None),
             result=settings.result,
         )
+
+    def turn_game(self, slot: Slot, returns: Array) -> TurnGame:
+        return self._game
 
     def translator(self) -> Translator:
         return Translator(self.spec)
@@ -65,7 +81,7 @@ class TurnCopy(Adapter):
         if mover not in range(spec.seats):
             raise InputError(f"to_move must give a player, counted from 0, or None, not {mover!r}.")
         mover, legal = int(mover), list(game.legal())
-        if not legal or not all(_is_action(each, spec.choices) for each in legal):
+        if not legal or not all(is_action(each, spec.choices) for each in legal):
             raise InputError(
                 f"legal must list one or more actions from 0 to {spec.choices - 1}, not {legal}."
             )
@@ -79,5 +95,18 @@ class TurnCopy(Adapter):
         return False
 
 
-def _is_action(given: object, actions: int) -> bool:
-    return isinstance(given, Integral) and type(given) is not bool and 0 <= int(given) < actions
+def is_action(given: Any, actions: int) -> bool:
+    # The first test only spares the second, which is slow.
+    is_whole = type(given) is int or (isinstance(given, Integral) and type(given) is not bool)
+    return is_whole and 0 <= int(given) < actions
+
+
+def _stated_teams(game: TurnGame, setting: Teams) -> Teams | Sequence[int]:
+    """The recipe's, or else the class's. With two players, one of another form is none of ours."""
+    if setting != "auto" or type(game).teams is None or (teams := game.teams) is None:
+        return setting
+    if np.array(teams, object).shape == (game.players,):
+        return list(teams)
+    if game.players > 2:
+        raise InputError(f"teams must have a number for each of the {game.players} players.")
+    return setting

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from sparring.core.limits import MAX_SIDES
 from sparring.core.settings import setting
 from sparring.games.wrappers import MOST_FRAMES
 
@@ -18,12 +19,17 @@ class OutsideSettings:
         0, "Cuts a game off; 0 is the game's own limit, or else 1,000", low=0, high=MAX_STEPS
     )
     frames: int = setting(1, "Observations that are stacked", low=1, high=MOST_FRAMES)
-    largest_reward: float = setting(1.0, "Of one step, for MuZero with one player", low=1e-9)
+    largest_reward: float = setting(1.0, "Of one step, for search in a game of points", low=1e-9)
+
+
+Teams = Literal["auto", "one", "each"] | tuple[int, ...]
+_TEAMS = "auto: inferred; one: all allies; each: all rivals; or each player's, like [0, 1, 0, 1]"
 
 
 @dataclass(frozen=True)
 class OpenSpielSettings(OutsideSettings):
     id: str = setting("", "The game's short name, like breakthrough")
+    teams: Teams = setting("auto", _TEAMS, low=0, high=MAX_SIDES - 1)
 
 
 @dataclass(frozen=True)
@@ -39,12 +45,7 @@ class GymnasiumSettings(SpaceSettings):
 
 @dataclass(frozen=True)
 class TeamSettings(SpaceSettings):
-    teams: Literal["auto", "one"] | tuple[int, ...] = setting(
-        "auto",
-        "auto: by the agents' names and rewards; one: all allies; or each agent's, like [0, 1]",
-        low=0,
-        high=1,
-    )
+    teams: Teams = setting("auto", _TEAMS, low=0, high=MAX_SIDES - 1)
     result: Literal["win", "reward", "survivors", "return"] = setting(
         "win",
         "Of rivals: win, by the higher reward; reward, the lead; survivors. return: no rivals",

@@ -96,21 +96,19 @@ def _weigh(
     """Each action's chance [n, actions], and that times its mean showdown. Updates `reach`."""
     chances = np.zeros((len(rows), probabilities.shape[1]))
     edges = np.zeros_like(chances)
-    below = np.empty(len(holes))
-    above = np.empty(len(holes))
+    lead = np.empty(len(holes))
     every = np.empty(len(holes))
     for index in range(len(rows)):
         row, seat = rows[index], seats[index]
         theirs = reach[row, 1 - seat]
-        _sum_before(holes, values[row], order[row], theirs, above, every, -1)
-        _sum_before(holes, values[row], order[row], theirs, below, every, 1)
+        _showdowns(holes, values[row], order[row], theirs, lead, every)
         for hole in range(len(holes)):
             ours = reach[row, seat, hole]
             if ours > 0:
                 for action in range(chances.shape[1]):
                     weight = ours * probabilities[plays[index, hole], action]
                     chances[index, action] += weight * every[hole]
-                    edges[index, action] += weight * (below[hole] - above[hole])
+                    edges[index, action] += weight * lead[hole]
                 reach[row, seat, hole] = ours * probabilities[plays[index, hole], taken[index]]
         total = chances[index].sum()
         chances[index] /= total
@@ -119,29 +117,29 @@ def _weigh(
 
 
 @compiled
-def _sum_before(
-    holes: Array, values: Array, order: Array, weights: Array, before: Array, every: Array, way: int
+def _showdowns(
+    holes: Array, values: Array, order: Array, weights: Array, lead: Array, every: Array
 ) -> None:
     """For each holding, the weight of those that share no card with it: of all in `every`, and in
-    `before` of the weaker (`way` 1) or the stronger (-1)."""
+    `lead` that of the weaker less that of the stronger."""
     by_card = np.zeros(52)
-    total = 0.0
-    added = 0
-    count = len(order)
-    last = holes.shape[1] - 1
-    start = 0 if way > 0 else count - 1
-    for place in range(count + 1):
-        hole = order[start + way * min(place, count - 1)]
-        while added < place and (
-            place == count or values[order[start + way * added]] != values[hole]
-        ):
-            other = order[start + way * added]
-            total, added = total + weights[other], added + 1
-            by_card[holes[other, 0]] += weights[other]
-            by_card[holes[other, last]] += last * weights[other]
-        if place < count:
-            before[hole] = total - by_card[holes[hole, 0]] - last * by_card[holes[hole, last]]
-    for hole in range(count):
-        # A holding of two cards is itself taken away twice.
+    total, start, last = 0.0, 0, holes.shape[1] - 1
+    while start < len(order):
+        stop = start + 1
+        while stop < len(order) and values[order[stop]] == values[order[start]]:
+            stop += 1
+        for hole in order[start:stop]:
+            lead[hole] = total - by_card[holes[hole, 0]] - last * by_card[holes[hole, last]]
+        for hole in order[start:stop]:
+            total += weights[hole]
+            by_card[holes[hole, 0]] += weights[hole]
+            by_card[holes[hole, last]] += last * weights[hole]
+        # The stronger are all but those so far. A holding of two cards is itself taken away twice.
+        for hole in order[start:stop]:
+            shared = by_card[holes[hole, 0]] + last * (by_card[holes[hole, last]] - weights[hole])
+            lead[hole] += total - shared
+        start = stop
+    for hole in range(len(order)):
         shared = by_card[holes[hole, 0]] + last * (by_card[holes[hole, last]] - weights[hole])
         every[hole] = max(total - shared, 0.0)
+        lead[hole] -= every[hole]

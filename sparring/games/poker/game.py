@@ -9,7 +9,7 @@ from sparring.core.arrays import Array
 from sparring.core.errors import InputError
 from sparring.core.game import Game
 from sparring.core.matches import ScoresDuels, rotations
-from sparring.core.notation import Playable
+from sparring.core.notation import Notation, Playable
 from sparring.core.play import Seating, play
 from sparring.core.policy import Policy
 from sparring.core.spec import Head, Spec
@@ -18,7 +18,7 @@ from sparring.games.poker import aivat, cards, engine
 from sparring.games.poker.betting_features import betting_features, betting_width
 from sparring.games.poker.card_features import CardView
 from sparring.games.poker.hand import Hand
-from sparring.games.poker.notation import Notation
+from sparring.games.poker.notation import Notation as HandNotation
 from sparring.games.poker.policy import BASELINES, FromObservations, PokerPolicy, Scripted
 from sparring.games.poker.state import PokerState, Tables
 
@@ -26,7 +26,7 @@ from sparring.games.poker.state import PokerState, Tables
 MAX_DECISIONS = 250
 
 
-class Poker(Playable, ScoresDuels):
+class Poker(Notation, Playable, ScoresDuels):
     unit = "chips a hand"
     reference_baseline = "uniform"
     estimators: ClassVar[dict[str, int]] = {"aivat": 4096, "duplicate": 4096, "raw": 4096}
@@ -36,14 +36,14 @@ class Poker(Playable, ScoresDuels):
     street_names: tuple[str, ...] = ("preflop", "flop", "turn", "river")
 
     def __init__(
-        self, name: str, settings: Any, notation: Notation, view: CardView, per_chip: float = 1
+        self, name: str, settings: Any, notation: HandNotation, view: CardView, per_chip: float = 1
     ) -> None:
         """`per_chip` is what a chip comes to in `unit`."""
         super().__init__(name, settings)
         self.rules = notation.rules
         self.notation = notation
         self.view = view
-        self.per_chip = per_chip
+        self.per_reward = per_chip
         self.spec = Spec(
             (view.width + betting_width(self.rules, flat=True),),
             heads=(Head(int(self.rules["actions"])),),
@@ -55,7 +55,7 @@ class Poker(Playable, ScoresDuels):
 
     @property
     def stake(self) -> float:
-        return self.per_chip * float(self.rules["stacks"].min())
+        return self.per_reward * float(self.rules["stacks"].min())
 
     def new_state(self, count: int) -> PokerState:
         return PokerState(self.rules, self.spec, self.features, count)
@@ -100,7 +100,7 @@ class Poker(Playable, ScoresDuels):
             chips = aivat.expected_payoffs(tables, (first, second))
         else:
             chips = tables.payoffs()
-        return self.per_chip * (chips[0::2] - chips[1::2]) / 2
+        return self.per_reward * (chips[0::2] - chips[1::2]) / 2
 
     def ask(self, policy: PokerPolicy, position: str) -> dict[str, float]:
         return self.ask_all(policy, [position])[0]
@@ -124,7 +124,7 @@ class Poker(Playable, ScoresDuels):
         ]
 
     def begin(self, seed: int) -> Hand:
-        return Hand(self.notation, self.street_names, cards.deal(self.rules, 1, seed)[0])
+        return Hand(self.notation, self.street_names, cards.deal(self.rules, 1, seed)[0], self.ask)
 
 
 def require_poker(game: Game, who: str) -> Poker:

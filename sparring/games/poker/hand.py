@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from sparring.core.arrays import Array
 from sparring.core.errors import InputError
@@ -15,7 +16,15 @@ _WORDS |= {"bet": "r", "b": "r", "allin": "a", "all-in": "a"}
 
 
 class Hand(Session):
-    def __init__(self, notation: Notation, streets: Sequence[str], deal: Array) -> None:
+    def __init__(
+        self,
+        notation: Notation,
+        streets: Sequence[str],
+        deal: Array,
+        ask: Callable[[Any, str], dict[str, float]] | None = None,
+    ) -> None:
+        """Without `ask`, the hand is only to be read."""
+        self._ask = ask
         self._notation = notation
         self._rules = notation.rules
         self._streets = streets
@@ -31,6 +40,10 @@ class Hand(Session):
     def position(self) -> str:
         known = [self._hole(self.seat or 0), *self._board()]
         return f"{self._betting}:{'/'.join(map(''.join, known))}"
+
+    def advice(self, policy: Any) -> dict[str, float]:
+        assert self._ask is not None
+        return self._ask(policy, self.position())
 
     def show(self, seat: int, names: Sequence[str]) -> str:
         over, put_in = self.seat is None, self._table["put_in"]

@@ -61,7 +61,7 @@ class Lbr(Judge):
     def sample(self, policy: PokerPolicy, count: int, seed: int) -> Array:
         hands = LbrHands(self._poker, self._rules, policy, count, self.settings.run_outs, seed)
         chips = hands.play(self._check_to)
-        return self._poker.per_chip * chips.reshape(count, 2).mean(axis=1)
+        return self._poker.per_reward * chips.reshape(count, 2).mean(axis=1)
 
 
 class LbrFromTheStart(Lbr):

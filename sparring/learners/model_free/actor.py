@@ -1,31 +1,55 @@
 """Self-play: whole games, some of them against older versions."""
 
+import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 
+from sparring.core.arrays import Array
 from sparring.core.learner import Actor, Weights
 from sparring.core.play import Log, Seating, play
+from sparring.core.policy import Decision, Policy, View, random_actions
 from sparring.core.records import Batch, count_steps
 from sparring.core.state import new_seeds
 from sparring.core.trajectories import Trajectories, observations
-from sparring.core.trajectory_records import ALL_SIDES, TrajectoryRecords
+from sparring.core.trajectory_records import TEACHER, TrajectoryRecords
+from sparring.learners.lineups import RIVALS_AT_ONCE, TEACHER_NOISE, draw_lineup
 from sparring.learners.model_free.policy import NetPolicy
 from sparring.learning.tensors import unnest
 
 # With less than this share of the steps asked for, more games are begun.
 _ENOUGH = 0.75
-# Each is one more call of a net at every step.
-_OPPONENTS_AT_ONCE = 2
+
+
+class _Demonstrator(Policy):
+    """A teacher, with some random moves. Those alone have a log-probability below 0."""
+
+    def __init__(self, teacher: Policy, rng: np.random.Generator) -> None:
+        self._teacher = teacher
+        self._rng = rng
+        self.memory_size = teacher.memory_size
+
+    def act(self, view: View, memory: Array, noise: Array) -> Decision:
+        taught, spec = self._teacher.act(view, memory, noise), view.state.spec
+        strays = self._rng.random(len(noise)) < TEACHER_NOISE
+        at_random = random_actions(spec, view.legal, spec.noise(self._rng, len(noise)))
+        actions = np.where(strays[:, None], at_random, taught.actions)
+        return Decision(actions, strays * np.float32(math.log(TEACHER_NOISE)), taught.memory)
 
 
 class SelfPlayActor(Actor):
-    def __init__(self, records: TrajectoryRecords, make_policy: Callable[[], NetPolicy]) -> None:
+    def __init__(
+        self,
+        records: TrajectoryRecords,
+        make_policy: Callable[[], NetPolicy],
+        find_bot: Callable[[str], Policy],
+    ) -> None:
         self._records = records
         self._state = records.game.new_state(records.game.most_tables)
-        self._policies = [make_policy() for _ in range(1 + _OPPONENTS_AT_ONCE)]
+        self._policies = [make_policy() for _ in range(1 + RIVALS_AT_ONCE)]
+        self._find_bot = functools.cache(find_bot)
 
     def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
         self._policies[0].load(unnest("net", weights.arrays), weights.tick)
@@ -42,23 +66,18 @@ class SelfPlayActor(Actor):
 
     def _play(self, count: int, weights: Weights, rng: np.random.Generator) -> pa.Table:
         state, spec = self._state, self._state.spec
-        # For each game, which of the policies is the learner's rival, and the learner's side.
-        rivals = np.zeros(count, np.int64)
-        sides = np.full(count, ALL_SIDES)
-        versions = [0]
-        if league := weights.opponents:
-            shares = np.array([each.share for each in league])
-            drawn = rng.choice(len(league), _OPPONENTS_AT_ONCE, p=shares / shares.sum())
-            for policy, index in zip(self._policies[1:], drawn, strict=True):
-                policy.load(league[index].exported, weights.tick)
-                versions.append(league[index].version)
-            against = rng.random(count) < shares.sum()
-            rivals = against * rng.integers(1, len(versions), size=count)
-            sides[against] = rng.integers(spec.sides, size=against.sum())
-        players = rivals[:, None] * (sides[:, None] != spec.team_of)
+        lineup = draw_lineup(() if weights.teacher else weights.opponents, spec, count, rng)
+        policies: list[Policy] = [self._policies[0]]
+        for rival, net in zip(lineup.rivals, self._policies[1:], strict=False):
+            if not rival.bot:
+                net.load(rival.exported, weights.tick)
+            policies.append(self._find_bot(rival.bot) if rival.bot else net)
+        if weights.teacher:
+            policies = [_Demonstrator(self._find_bot(weights.teacher), rng)]
+            lineup.versions[:] = TEACHER
         rows, seeds, log = np.arange(count), new_seeds(rng, count), Log(observations)
         state.reset(rows, seeds)
-        play(state, Seating(self._policies[: len(versions)], players, rows), rng, log)
+        play(state, Seating(policies, lineup.players, rows), rng, log)
         trajectories = Trajectories.of(log, state, count)
         outcomes = state.results()[:count, 0]
-        return self._records.write(trajectories, seeds, outcomes, sides, np.take(versions, rivals))
+        return self._records.write(trajectories, seeds, outcomes, lineup.sides, lineup.versions)

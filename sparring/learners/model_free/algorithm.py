@@ -1,7 +1,8 @@
 """The parts of a model-free learner. Torch is imported only when one is made."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sparring.core.learner import Actor, Algorithm
 from sparring.core.notation import Notation
 from sparring.core.policy import Policy
 from sparring.core.trajectory_records import TrajectoryRecords
+from sparring.games.opponents import find_opponent
 from sparring.learners.model_free.settings import ReplayingSettings
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ MAX_REPLAY_BYTES = 64 << 30
 
 
 class ModelFree(Algorithm):
-    cannot_learn: ClassVar[tuple[str, ...]] = ("instances of many sizes",)
+    cannot_learn: tuple[str, ...] = ("instances of many sizes",)
     records: TrajectoryRecords
     plays_league = True
 
@@ -54,7 +56,8 @@ class ModelFree(Algorithm):
     def actor(self) -> Actor:
         from sparring.learners.model_free.actor import SelfPlayActor
 
-        return SelfPlayActor(self.records, lambda: self.new_policy("cpu", exploring=True))
+        new_policy = partial(self.new_policy, "cpu", exploring=True)
+        return SelfPlayActor(self.records, new_policy, partial(find_opponent, self.game))
 
     def policy(self, exported: Arrays, device: str) -> Policy:
         policy = self.new_policy(device, exploring=False)

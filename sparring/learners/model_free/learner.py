@@ -12,6 +12,7 @@ from sparring.core.learner import Learner
 from sparring.core.records import Batch
 from sparring.core.trajectories import Trajectories
 from sparring.core.trajectory_records import TrajectoryColumns
+from sparring.learners.lineups import is_teachers
 from sparring.learners.model_free.net import Net
 from sparring.learners.model_free.settings import ReplayingSettings
 from sparring.learning import tensors
@@ -36,12 +37,19 @@ class ModelFreeLearner(Learner):
     ) -> dict[str, float]:
         """Adds the rows that it trains on to `rows_trained`."""
 
+    def _imitate(
+        self, trajectories: Trajectories, teams: Array, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """To an off-policy learner, a teacher's games are like any others."""
+        return self._learn(trajectories, teams, rng)
+
     def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
         spec, tables = self._net.spec, [batch.records for batch in batches]
         trajectories, teams = TrajectoryColumns(spec).read_learners(tables)
         self._steps_per_game = len(trajectories.rewards) / sum(table.num_rows for table in tables)
         self._ticks += 1
-        found = self._learn(trajectories, teams, np.random.default_rng(seed)) if len(teams) else {}
+        learn = self._imitate if all(map(is_teachers, batches)) else self._learn
+        found = learn(trajectories, teams, np.random.default_rng(seed)) if len(teams) else {}
         if not spec.has_rivals:
             outcomes = np.concatenate([table["outcome"].to_numpy() for table in tables])
             found["play/return"] = float(outcomes.mean())
@@ -49,7 +57,7 @@ class ModelFreeLearner(Learner):
 
     def weights(self) -> Arrays:
         sizes = {"steps_per_game": np.array([self._steps_per_game])}
-        return tensors.nest("net", self.export()) | sizes
+        return tensors.nest("net", tensors.module_arrays(self._net)) | sizes
 
     def export(self) -> Arrays:
         return tensors.module_arrays(self._net)

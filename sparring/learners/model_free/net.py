@@ -13,6 +13,7 @@ from sparring.core.arrays import Array
 from sparring.core.spec import Spec
 from sparring.games.wrappers import merged_moments, standardised
 from sparring.learners.model_free.settings import NetSettings
+from sparring.learning.own_net import OwnNet
 from sparring.learning.tensors import seeded, to_device
 
 
@@ -30,8 +31,9 @@ def dense(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
 
 
 def team_input(spec: Spec, teams: Tensor) -> Tensor:
-    """[n, 1], from -1 for the first team to 1 for the last."""
-    return teams[:, None].float() * (2 / (spec.sides - 1)) - 1
+    """[n, sides - 1]: for each team after the first, 1 if it is the seat's and else -1."""
+    others = torch.arange(1, spec.sides, device=teams.device)
+    return (teams[:, None] == others).float().mul_(2).sub_(1)
 
 
 class Torso(nn.Module):
@@ -40,12 +42,15 @@ class Torso(nn.Module):
         self._spec = spec
         self.pictures = self.units = self.lstm = None
         width = spec.size
-        if len(spec.shape) == 3 and settings.channels:
+        self.own = OwnNet(settings.module, spec.shape) if settings.module else None
+        if self.own:
+            width = self.own.width
+        elif len(spec.shape) == 3 and settings.channels:
             self.pictures, width = _convolutions(spec.shape, settings.channels)
         if spec.units:
             self.units = dense(spec.units.width, settings.unit_width)
             width += settings.unit_width
-        widths = [width + (spec.sides > 1), *settings.layers]
+        widths = [width + spec.sides - 1, *settings.layers]
         self.layers = nn.ModuleList(dense(*pair) for pair in pairwise(widths))
         # Looking parameters up by name would cost as much as a small batch's arithmetic.
         self._layers: list[Any] = [(layer.weight, layer.bias) for layer in self.layers]
@@ -58,11 +63,13 @@ class Torso(nn.Module):
         """`past` is each row's memory [n, ...], or the lengths of the rows' trajectories."""
         if self.pictures is not None:
             inputs = self.pictures(inputs.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        parts = [inputs.flatten(1)]
+        parts = [inputs.flatten(1) if self.own is None else self.own(inputs)]
         units = None
         layout = self._spec.units
         if self.units is not None and layout:
-            listed = parts[0][:, -layout.number * layout.width :].unflatten(1, tuple(layout))
+            listed = inputs.flatten(1)[:, -layout.number * layout.width :].unflatten(
+                1, tuple(layout)
+            )
             units = self.units(listed).relu_()
             parts.append(torch.bmm(listed[:, None, :, 0], units)[:, 0] / math.sqrt(layout.number))
         if self._spec.sides > 1:

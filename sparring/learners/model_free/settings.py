@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sparring.core.settings import setting
-from sparring.learning.settings import WEIGHT_DECAY, OptimizerSettings
+from sparring.learning.settings import OWN_MODULE, WEIGHT_DECAY, OptimizerSettings
 
 MAX_UNITS = 4096
 
@@ -24,6 +24,7 @@ class NetSettings:
     )
     shared: bool = setting(False, "The value is read from the policy's own layers", fixed=True)
     normalise: bool = setting(False, "Observations by their running mean and variance", fixed=True)
+    module: str = setting("", OWN_MODULE, fixed=True)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """MuZero's three parts. Torch is imported only when one is made, so a bad recipe fails fast."""
 
+import math
+
 from sparring.core.arrays import Arrays
 from sparring.core.copyable import Copyable, Positions
 from sparring.core.errors import InputError
 from sparring.core.game import Game
 from sparring.core.learner import Actor, Algorithm, Learner
-from sparring.learners.muzero.observed import ObservedPositions
+from sparring.games.adapters.game import OutsideGame
+from sparring.learners.muzero.observed import ObservedPositions, TurnPositions
 from sparring.learners.muzero.records import SearchRecords
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.search.policy import SearchPolicy
@@ -14,46 +17,51 @@ from sparring.search.policy import SearchPolicy
 class MuZero(Algorithm):
     Settings = MuZeroSettings
     title = "MuZero"
-    cannot_learn = (
+    cannot_learn: tuple[str, ...] = (
         "hidden information",
         "simultaneous moves",
         "continuous actions",
         "several action heads",
-        "several players in a team",
-        "more than two sides",
         "instances of many sizes",
     )
-    replays = splits_batches = True
+    replays = splits_batches = plays_league = True
     settings: MuZeroSettings
     records: SearchRecords
 
     def __init__(self, game: Game, settings: MuZeroSettings) -> None:
+        copies = settings.model == "rules" and not isinstance(game, Copyable)
+        if not copies:
+            self.cannot_learn += ("several players in a team", "more than two sides")
         super().__init__(game, settings)
+        net = settings.net
         self.positions: Positions = game if isinstance(game, Copyable) else ObservedPositions(game)
-        self.records = SearchRecords(game, self.positions)
-        needs_copies = (
-            settings.model == "rules" or settings.net.kind != "mlp" or settings.net.history
-        )
-        if needs_copies and not isinstance(game, Copyable):
+        if copies:
+            self.positions = _turn_positions(game, settings)
+            # Its actors step the game in Python for every simulation.
+            self.light_learner = True
+        elif (net.kind != "mlp" or net.history) and not isinstance(game, Copyable):
             raise InputError(
-                f"{game.name} cannot be copied in mid-game, and its actions have no places on "
-                'a board. It needs model = "learned", net.kind = "mlp" and net.history = 0.'
+                f"The actions of {game.name} have no places on a board, so a learned model needs "
+                'net.kind = "mlp" and net.history = 0.'
             )
-        if settings.net.kind == "resnet" and len(game.spec.shape) < 3:
+        elif net.kind == "resnet" and len(game.spec.shape) < 3:
             raise InputError(f"A ResNet needs a board, and {game.name} has none. Use an mlp.")
-        if settings.targets.discount == 1 and game.spec.seats == 1:
+        self.records = SearchRecords(game, self.positions)
+        if net.module and (net.kind != "mlp" or net.history):
+            raise InputError('learner.net.module needs net.kind = "mlp" and net.history = 0.')
+        if settings.value_bound(self.positions) == math.inf:
             raise InputError(f"{game.name} need never end: set learner.targets.discount below 1.")
         if settings.search.simulations < 2:
             raise InputError("learner.search.simulations must be at least 2 for self-play.")
 
     def check_goal(self) -> None:
         game = self.game
-        if game.spec.sides > 1 and not game.spec.has_rivals:
+        if self.positions.alternate and not game.spec.has_rivals:
             message = (
                 f"MuZero plays to beat the other player, and in {game.name} one's gain need not "
                 "be the other's loss. Use ppo."
             )
-            if hasattr(game.settings, "teams"):
+            if hasattr(game.settings, "result"):
                 message += " If the higher reward wins, set game.teams = [0, 1]."
             raise InputError(message)
 
@@ -80,3 +88,33 @@ class MuZero(Algorithm):
         load_module(net, exported)
         planner = NetPlanner(net, self.settings)
         return SearchPolicy(self.positions, planner, self.settings.test_search)
+
+
+def why_not_searchable(game: Game) -> str:
+    """Why AlphaZero cannot search with the game's true rules. Empty if it can."""
+    if isinstance(game, Copyable):
+        return ""
+    if game.spec.hidden_information:
+        return "it has hidden information"
+    if not isinstance(game, OutsideGame):
+        return "it cannot be copied in mid-game"
+    if game.copies.obstacle:
+        return f"it cannot be copied in mid-game: {game.copies.obstacle}"
+    if game.copies.draws_ahead:
+        return (
+            "it draws luck that no player sees yet, and a copy would know it. Draw it only when "
+            "it is needed, or define redeal"
+        )
+    return "it stacks frames" if game.settings.frames > 1 else ""
+
+
+def _turn_positions(game: Game, settings: MuZeroSettings) -> TurnPositions:
+    if obstacle := why_not_searchable(game):
+        raise InputError(f"AlphaZero cannot search {game.name}, as {obstacle}.")
+    assert isinstance(game, OutsideGame)
+    if settings.net.history or (settings.reanalyse.ratio and settings.reanalyse.policies):
+        raise InputError(
+            f"Stored positions of {game.name} are only observations. AlphaZero needs "
+            "net.history = 0 for it, and can reanalyse only with reanalyse.policies = false."
+        )
+    return TurnPositions(game, as_board=settings.net.kind == "resnet")

@@ -48,7 +48,7 @@ def unroll_line(
         line.moves.append(int(move[0]))
 
         hidden = net.dynamics_step(hidden, torch.from_numpy(move))
-        logits, values, rewards, goes_on = net.read(net.predict(hidden))
+        logits, values, rewards, goes_on, _ = net.read(net.predict(hidden))
         guess = to_move * values[0] * goes_on[0], mover * rewards[0], 1 - goes_on[0]
         line.imagined.append(_step(guess, logits, net.decode(hidden).view(net.feature_shape)))
 

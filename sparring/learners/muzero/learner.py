@@ -11,8 +11,10 @@ from sparring.core.arrays import Array, Arrays
 from sparring.core.copyable import Positions
 from sparring.core.learner import Learner
 from sparring.core.records import Batch, count_steps
+from sparring.learners.lineups import IMITATION_REUSE, is_teachers
 from sparring.learners.muzero.losses import unroll, unrolled_losses
 from sparring.learners.muzero.nets import make_net
+from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.planner import NetPlanner
 from sparring.learners.muzero.records import SearchRecords
 from sparring.learners.muzero.replay import Replay
@@ -21,6 +23,11 @@ from sparring.learning import tensors
 from sparring.learning.distributed import ProcessGroup
 from sparring.learning.optimizer import Optimizer
 from sparring.search.policy import RootNoise
+
+_CALIBRATION_ROWS = 4096
+# Trained weights go on as if after so many updates. The first rate, with no averaging, would
+# undo some of what they know.
+_ADOPTED_UPDATES = 5000
 
 
 class MuZeroLearner(Learner):
@@ -47,13 +54,20 @@ class MuZeroLearner(Learner):
         # Positions that the ratio calls for, but that did not fill a batch.
         self._owed = 0.0
         self._rows = self._ticks = 0
+        self._steps_per_game = float(positions.typical_steps)
 
     def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
         settings, rng, played = self._settings, np.random.default_rng(seed), 0
         for batch in batches:
             for games in self._records.read_games(batch.records):
                 self._replay.add(games)
-            played += count_steps(batch.records)
+            played += count_steps(batch.records) * (IMITATION_REUSE if is_teachers(batch) else 1)
+        tables = [batch.records for batch in batches]
+        self._steps_per_game = sum(map(count_steps, tables)) / sum(map(len, tables))
+        if self._net.needs_calibration():
+            seen = self._replay.frames(self._replay.sample_uniformly(_CALIBRATION_ROWS, rng))
+            for net in (self._net, self._averaged):
+                net.calibrate(net.stack(seen))
         self._reanalyse(round(settings.reanalyse.ratio * played), rng)
         updates, self._owed = divmod(
             self._owed + settings.replay.ratio * played, settings.fit.batch
@@ -70,29 +84,37 @@ class MuZeroLearner(Learner):
         return dict(totals)
 
     def weights(self) -> Arrays:
-        return tensors.module_arrays(self._averaged)
+        return self.export() | self._game_length()
 
     def export(self) -> Arrays:
-        return self.weights()
+        return tensors.module_arrays(self._averaged)
 
     def adopt(self, exported: Arrays, tick: int) -> None:
         for net in (self._net, self._averaged):
             tensors.load_module(net, exported)
+        self._optimizer.updates.fill_(_ADOPTED_UPDATES)
 
     def state_dict(self) -> Arrays:
         saved = tensors.nest("replay", self._replay.state_dict()) | {"owed": np.array([self._owed])}
-        return saved | tensors.modules_arrays(self._modules)
+        return saved | tensors.modules_arrays(self._modules) | self._game_length()
 
     def load_state_dict(self, state: Arrays) -> None:
         tensors.load_modules(self._modules, state)
         self._replay.load_state_dict(tensors.unnest("replay", state))
         self._owed = float(state["owed"][0])
+        self._steps_per_game = float(state.get("steps_per_game", [self._steps_per_game])[0])
 
     def join(self, process_group: ProcessGroup) -> None:
         self._optimizer.process_group = process_group
 
     def rows_per_tick(self) -> int | None:
         return self._rows // self._ticks if self._ticks else None
+
+    def _game_length(self) -> Arrays:
+        """By which actors size their batches, in a game that is searched in copies."""
+        if not isinstance(self._positions, TurnPositions):
+            return {}
+        return {"steps_per_game": np.array([self._steps_per_game])}
 
     def _train(self, numbers: Array, weights: Array, rng: np.random.Generator) -> dict[str, float]:
         positions, settings = self._positions, self._settings

@@ -11,6 +11,7 @@ from sparring.core.arrays import Array, permuted
 from sparring.core.compiled import compiled
 from sparring.core.copyable import Frames, Positions
 from sparring.learners.muzero.nets import Net
+from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.replay import Replay
 from sparring.learners.muzero.settings import FitSettings, MuZeroSettings
 from sparring.learners.muzero.two_hot import two_hot
@@ -44,16 +45,13 @@ def unroll(
     left = replay.rows["left"][replay.places(numbers)]
     places = replay.places(numbers + np.minimum(steps, left))
     rows = replay.rows.take(places)
-    values = returns(
-        replay.rows["reward"],
-        replay.rows["value"],
-        replay.rows["explored"],
-        replay.rows["left"],
-        places.ravel(),
-        settings.signed_discount(positions.spec),
-        targets.td_steps,
-        targets.td_lambda,
-    )
+    rewards, later = (replay.rows[k].reshape(len(replay.rows), -1).T for k in ("reward", "value"))
+    ahead = replay.rows["explored"], replay.rows["left"], places.ravel()
+    mix = settings.signed_discount(positions), targets.td_steps, targets.td_lambda
+    by_side = [returns(rewards[side], later[side], *ahead, *mix) for side in range(len(later))]
+    values = np.stack(by_side, axis=1)
+    if isinstance(positions, TurnPositions):
+        values = positions.rotate(values, rows["state"][0], 1)
     frames = replay.frames(numbers)
     shown_as = np.argsort(positions.action_maps, axis=1)
     past = _each(positions.transform, frames.positions.swapaxes(0, 1), symmetries).swapaxes(0, 1)
@@ -64,7 +62,7 @@ def unroll(
         steps <= left,
         rows["ended"],
         _each(lambda p, s: permuted(p, positions.action_maps, s), rows["policy"], symmetries),
-        values.reshape(places.shape),
+        values.reshape(*places.shape, *positions.value_shape),
         shown_as[symmetries, rows["move"][:-1]],
         rows["reward"][:-1],
     )
@@ -126,10 +124,12 @@ def unrolled_losses(
         logs = logits.permute(2, 0, 1).contiguous().log_softmax(dim=0)
         return -(logs * tensor((wanted * shares[..., None]).transpose(2, 0, 1))).sum()
 
-    value_shares = share * ~batch.ended * np.float32(settings.value_weight)
+    wanted = two_hot(batch.values.reshape(steps, -1), net.value_bins)
+    sides = wanted.shape[1] // count
+    value_shares = share * ~batch.ended * np.float32(settings.value_weight / sides)
     losses = {
         "policy": cross_entropy(policy, batch.policies, share),
-        "value": cross_entropy(value, two_hot(batch.values, net.value_bins), value_shares),
+        "value": cross_entropy(value.reshape(wanted.shape), wanted, value_shares.repeat(sides, 1)),
     }
     if steps > 1:
         ending = np.stack([batch.ended[1:], ~batch.ended[1:]], axis=2)
@@ -141,4 +141,5 @@ def unrolled_losses(
         missed = net.decode(states[count:]) - tensor(seen).flatten(1)
         errors = torch.linalg.vector_norm(missed, dim=1).square()
         losses["observation"] = errors @ tensor(share[1:].ravel()) * settings.observation_weight
-    return losses, net.values(outputs[:count].detach().cpu().numpy()) - batch.values[0]
+    missed_values = net.values(outputs[:count].detach().cpu().numpy()) - batch.values[0]
+    return losses, missed_values.reshape(count, -1)[:, 0]

@@ -9,15 +9,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sparring.core.arrays import Array
+from sparring.core.compiled import compiled
 from sparring.core.copyable import Frames, Positions
 from sparring.core.policy import finite_outputs
 from sparring.learners.muzero.settings import MuZeroSettings
-from sparring.learners.muzero.two_hot import bin_centres, expectation, value_bound
+from sparring.learners.muzero.two_hot import bin_centres, expectation
+from sparring.learning.own_net import OwnNet
 from sparring.learning.tensors import seeded
 from sparring.search.mcts import Prediction
 
 _ENDED_OR_NOT = np.array([0, 1], np.float32)
-_POOLED_UNITS = 64
+_POOLED_UNITS, _DENSE_PLANES = 64, 8
 
 
 class Net(nn.Module, ABC):
@@ -25,18 +27,29 @@ class Net(nn.Module, ABC):
     the reward and whether the game goes on, side by side."""
 
     state_size: int
+    shift: Tensor
+    scale: Tensor
 
     def __init__(self, positions: Positions, settings: MuZeroSettings) -> None:
         super().__init__()
         self.positions = positions
         self.history = settings.net.history
-        bound = value_bound(positions, settings.targets.discount)
-        self.value_bins = bin_centres(bound, settings.net.bins)
+        self.value_bins = bin_centres(settings.value_bound(positions), settings.net.bins)
         self.reward_bins = bin_centres(positions.reward_bound, settings.net.bins)
-        self.output_sizes = [positions.spec.choices, settings.net.bins, settings.net.bins, 2]
+        values = math.prod(positions.value_shape)
+        self.output_sizes = [
+            positions.spec.choices,
+            values * settings.net.bins,
+            settings.net.bins,
+            2,
+        ]
         self.feature_shape = positions.features(positions.blank[None]).shape[1:]
         planes, marks = self.feature_shape[2], positions.action_planes.shape[3]
         self.input_planes = planes + self.history * (planes + marks)
+        self._normalises = settings.net.normalise
+        if self._normalises:
+            self.register_buffer("shift", torch.zeros(self.input_planes))
+            self.register_buffer("scale", torch.ones(self.input_planes))
 
     @abstractmethod
     def represent(self, observations: Tensor) -> Tensor: ...
@@ -60,22 +73,52 @@ class Net(nn.Module, ABC):
             parts.append(self.positions.action_planes[actions] * happened)
         return np.concatenate(parts, axis=3) if self.history else parts[0]
 
+    def needs_calibration(self) -> bool:
+        return self._normalises and not self.shift.any()
+
+    def calibrate(self, inputs: Array) -> None:
+        """Fixes the normalisation for good."""
+        planes = inputs.reshape(-1, self.input_planes)
+        # By the range too, or what is seldom on would become huge.
+        spread = np.maximum(planes.std(axis=0), np.ptp(planes, axis=0) / 4)
+        self.shift.copy_(torch.from_numpy(planes.mean(axis=0)))
+        self.scale.copy_(torch.from_numpy(1 / np.where(spread > 0, spread, 1)))
+
+    def _inputs(self, observations: Tensor) -> Tensor:
+        return (observations - self.shift).mul_(self.scale) if self._normalises else observations
+
     def read(self, outputs: Tensor) -> Prediction:
-        found = finite_outputs(outputs.cpu().numpy())
-        (actions, bins, *_) = self.output_sizes
-        return Prediction(
-            np.ascontiguousarray(found[:, :actions]),
-            self.values(found),
-            expectation(found, actions + bins, self.reward_bins),
-            expectation(found, actions + 2 * bins, _ENDED_OR_NOT),
-        )
+        found, actions = outputs.cpu().numpy(), self.output_sizes[0]
+        read = _read(found, actions, self.value_bins, self.reward_bins)
+        if not read[0]:
+            finite_outputs(found)
+        return Prediction(*read[1:])
 
     def values(self, outputs: Array) -> Array:
-        return expectation(outputs, self.positions.spec.choices, self.value_bins)
+        first, bins = self.positions.spec.choices, self.value_bins
+        if not self.positions.value_shape:
+            return expectation(outputs, first, bins)
+        logits = outputs[:, first : first + self.output_sizes[1]].reshape(-1, len(bins))
+        return expectation(np.ascontiguousarray(logits), 0, bins).reshape(len(outputs), -1)
 
     def muon_parameters(self) -> list[nn.Parameter]:
         towers = [module for module in self.modules() if isinstance(module, _Tower)]
         return [matrix for tower in towers for matrix in tower.inner]
+
+
+@compiled
+def _read(
+    outputs: Array, actions: int, value_bins: Array, reward_bins: Array
+) -> tuple[bool, Array, Array, Array, Array]:
+    """In one call, since a small batch's simulation is mostly the cost of its calls."""
+    rewards_at = actions + len(value_bins)
+    return (
+        bool(np.isfinite(outputs).all()),
+        outputs[:, :actions].copy(),
+        expectation(outputs, actions, value_bins),
+        expectation(outputs, rewards_at, reward_bins),
+        expectation(outputs, rewards_at + len(reward_bins), _ENDED_OR_NOT),
+    )
 
 
 class _Tower(nn.Module):
@@ -113,7 +156,9 @@ class Mlp(Net):
         super().__init__(positions, settings)
         net, (rows, columns, planes) = settings.net, self.feature_shape
         self.state_size = width = net.width
-        self.stem = nn.Linear(rows * columns * self.input_planes, width)
+        inputs, spec = rows * columns * self.input_planes, positions.spec
+        self.own = OwnNet(net.module, spec.shape) if net.module else None
+        self.stem = nn.Linear(inputs + (self.own.width - spec.size if self.own else 0), width)
         self.representation = _Tower(width, net.representation_blocks)
         self.prediction = _Tower(width, net.prediction_blocks)
         self.heads = _small(nn.Linear(width, sum(self.output_sizes)))
@@ -123,7 +168,12 @@ class Mlp(Net):
             self.decoder = _small(nn.Linear(width, rows * columns * planes))
 
     def represent(self, observations: Tensor) -> Tensor:
-        return _normalised(self.representation.forward(self.stem(observations.flatten(1))))
+        inputs = self._inputs(observations).flatten(1)
+        if self.own is not None:
+            # The team to move follows the observation.
+            seen, team = inputs.tensor_split([self.positions.spec.size], dim=1)
+            inputs = torch.cat([self.own(seen), team], dim=1)
+        return _normalised(self.representation.forward(self.stem(inputs)))
 
     def dynamics_step(self, hidden: Tensor, actions: Tensor) -> Tensor:
         return _normalised(self.dynamics.forward(self.moves.index_select(0, actions).add_(hidden)))
@@ -147,6 +197,16 @@ class ResNet(Net):
         self._shape = (rows, columns, net.width)
         self.state_size = math.prod(self._shape)
         marks = torch.tensor(positions.action_planes).sum(dim=3).flatten(1)
+        # Where the game does not say which cell an action is for, a dense layer reads all cells.
+        self.dense = None
+        if not positions.action_planes.size:
+            marks = torch.eye(len(marks), rows * columns) * (0 <= len(marks) - rows * columns <= 1)
+            self.dense = nn.Sequential(
+                nn.Linear(width, _DENSE_PLANES),
+                nn.ReLU(),
+                nn.Flatten(),
+                _small(nn.Linear(rows * columns * _DENSE_PLANES, sum(self.output_sizes))),
+            )
         self.register_buffer("marks", marks, persistent=False)
         self.stem = nn.Conv2d(self.input_planes, width, 3, padding=1)
         self.representation = _Tower(width, net.representation_blocks, (3, 3))
@@ -160,7 +220,8 @@ class ResNet(Net):
             self.decoder = _small(nn.Linear(width, planes))
 
     def represent(self, observations: Tensor) -> Tensor:
-        return self._flat(self.representation(self.stem(observations.permute(0, 3, 1, 2))))
+        planes = self._inputs(observations).permute(0, 3, 1, 2)
+        return self._flat(self.representation(self.stem(planes)))
 
     def dynamics_step(self, hidden: Tensor, actions: Tensor) -> Tensor:
         marked = torch.addcmul(self._cells(hidden), self.marks[actions, :, None], self.move)
@@ -172,6 +233,8 @@ class ResNet(Net):
         pooled = torch.cat([cells.relu().mean(dim=1), _largest(board)], dim=1)
         logits = self.policy(cells).flatten(1) @ self.marks.T
         outputs = self.heads(self.pooled(pooled).relu_())
+        if self.dense is not None:
+            outputs = outputs + self.dense(cells)
         return outputs + functional.pad(logits, (0, sum(self.output_sizes[1:])))
 
     def decode(self, hidden: Tensor) -> Tensor:

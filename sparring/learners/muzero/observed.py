@@ -1,11 +1,14 @@
-"""Positions for a game that cannot be copied, which only a learned model can search."""
+"""Positions of a game that shows only observations, whether or not search can copy it."""
 
 import numpy as np
 
-from sparring.core.arrays import Array
+from sparring.core.arrays import Array, permuted
 from sparring.core.copyable import Frames, Positions
+from sparring.core.errors import InputError
 from sparring.core.game import Game
 from sparring.core.policy import View
+from sparring.games.adapters.game import OutsideGame
+from sparring.games.adapters.symmetries import board_cells, read_symmetries
 
 
 class ObservedPositions(Positions):
@@ -48,6 +51,55 @@ class ObservedPositions(Positions):
 
     def _fields(self, positions: Array) -> Array:
         return np.ascontiguousarray(positions).view(self._layout)[:, 0]
+
+
+class TurnPositions(ObservedPositions):
+    """Of a game that search copies. It may have any teams, turns and chance.
+
+    Values are by side. A net gives them counted from the side to move, so that it learns the same
+    thing in every seat.
+    """
+
+    def __init__(self, game: OutsideGame, as_board: bool) -> None:
+        super().__init__(game)
+        self.game = game
+        self.value_shape = (game.spec.sides,)
+        self.value_bound = game.stake
+        self.reward_bound = game.settings.largest_reward
+        example = game.example()
+        self._orders, self.action_maps = read_symmetries(example)
+        self._cells = board_cells(example) if as_board else None
+        if as_board and self._cells is None:
+            raise InputError(f"A ResNet needs a board, and {game.name} has none. Use an mlp.")
+        self._teams = np.eye(game.spec.sides, dtype=np.float32)
+
+    def roots(self, view: View, past: int) -> Frames:
+        return self.frames(view, past)._replace(tables=view.tables, teams=view.teams)
+
+    def features(self, positions: Array) -> Array:
+        fields = self._fields(positions)
+        seen = fields["observation"] * np.float32(self.spec.scale)
+        seen = seen[:, None, None] if self._cells is None else seen[:, self._cells]
+        teams = self._teams[fields["team"], None, None]
+        return np.concatenate(
+            [seen, np.broadcast_to(teams, (*seen.shape[:3], len(self._teams)))], 3
+        )
+
+    def transform(self, positions: Array, symmetries: Array) -> Array:
+        if len(self._orders) == 1:
+            return positions
+        fields = self._fields(positions).copy()
+        fields["observation"] = permuted(fields["observation"], self._orders, symmetries)
+        legal = permuted(self.legal(positions), self.action_maps, symmetries)
+        fields["legal"] = np.packbits(legal, axis=1)
+        return fields.view(np.uint8).reshape(positions.shape)
+
+    def rotate(self, values: Array, positions: Array, way: int) -> Array:
+        """Values [n, sides] that are by side, as counted from the mover's. With -1, back again."""
+        sides, teams = self.spec.sides, self._fields(positions)["team"].astype(np.int64)
+        return values[
+            np.arange(len(values))[:, None], (np.arange(sides) + way * teams[:, None]) % sides
+        ]
 
 
 def last_view(view: View) -> View:

@@ -1,20 +1,27 @@
 """A net as a search's planner: in its learned model, or in the true rules."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from sparring.core.arrays import Array
 from sparring.core.copyable import Copyable, Frames
-from sparring.core.policy import finite_outputs
+from sparring.core.policy import View, finite_outputs
+from sparring.games.adapters.copying import Chance
 from sparring.learners.muzero.nets import Net
+from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.learning.tensors import to_device
-from sparring.search.mcts import Model, Prediction
+from sparring.search.copies import CopiesModel, LeafEvaluator
+from sparring.search.mcts import Model, Prediction, SearchSettings
 from sparring.search.policy import Planner, RulesModel
 
 # A larger batch is searched in parts. On a CPU, larger parts fall out of the caches.
 _BYTES_AT_ONCE = {"cpu": 64 << 20, "cuda": 2 << 30}
+# A guess at what a copy of a game takes, besides as much as its observation.
+_COPY_BYTES = 512
 _NEVER = np.float32(-np.inf)
 
 
@@ -42,7 +49,7 @@ class NetPlanner(Planner):
         self.net = net
         self.history = settings.net.history
         self.value_bound = net.value_bins[-1]
-        self.discount = settings.signed_discount(net.positions.spec)
+        self.discount = settings.signed_discount(net.positions)
         self._learned = settings.model == "learned"
         self._device = next(net.parameters()).device
 
@@ -54,22 +61,44 @@ class NetPlanner(Planner):
         hidden = net.represent(to_device(net.stack(frames), self._device))
         outputs = finite_outputs(net.predict(hidden).cpu().numpy())
         legal = net.positions.legal(frames.positions[:, 0])
-        return hidden, np.where(legal, outputs[:, : legal.shape[1]], _NEVER), net.values(outputs)
+        values = net.values(outputs)
+        if isinstance(net.positions, TurnPositions):
+            values = net.positions.rotate(values, frames.positions[:, 0], -1)
+        return hidden, np.where(legal, outputs[:, : legal.shape[1]], _NEVER), values
 
-    def roots(self, frames: Frames, simulations: int) -> tuple[Model, Array, Array]:
+    def roots(
+        self, frames: Frames, settings: SearchSettings, seed: int
+    ) -> tuple[Model, Array, Array]:
         hidden, logits, values = self.initial_inference(frames)
-        if self._learned:
-            return LearnedModel(self.net, hidden, simulations, self.discount), logits, values
-        game = self.net.positions
-        assert isinstance(game, Copyable)
-        return RulesModel(game, self._evaluate, frames, simulations, self.discount), logits, values
+        positions, simulations, discount = self.net.positions, settings.simulations, self.discount
+        model: Model
+        if self._learned or not simulations:
+            model = LearnedModel(self.net, hidden, simulations, discount)
+        elif isinstance(positions, Copyable):
+            model = RulesModel(positions, self._evaluate, frames, simulations, discount)
+        else:
+            assert isinstance(positions, TurnPositions) and frames.tables
+            leaves = LeafEvaluator(lambda game, seat: game.observe(seat), self._evaluate_observed)
+            model = CopiesModel(
+                positions.game, leaves, frames.tables, settings, discount, Chance(seed)
+            )
+        return model, logits, values
 
-    def trees_at_once(self, simulations: int) -> int:
-        node_bytes = 16 * self.net.positions.spec.choices
+    def trees_at_once(self, settings: SearchSettings) -> int:
+        simulations, node_bytes = settings.simulations, 16 * self.net.positions.spec.choices
         if self._learned:
             node_bytes += 4 * self.net.state_size
+        elif isinstance(positions := self.net.positions, TurnPositions):
+            copies = settings.outcomes if positions.game.copies.has_chance else 1
+            node_bytes += copies * (_COPY_BYTES + positions.blank.nbytes)
         fitting = max(1, _BYTES_AT_ONCE[self._device.type] // (node_bytes * (simulations + 1)))
         return min(fitting, 1024) if self._device.type == "cpu" else fitting
 
     def _evaluate(self, frames: Frames) -> tuple[Array, Array]:
         return self.initial_inference(frames)[1:]
+
+    def _evaluate_observed(
+        self, seen: list[Any], teams: Array, legal: Array
+    ) -> tuple[Array, Array]:
+        view = View.of(np.array(seen, np.float32), legal, teams)
+        return self._evaluate(self.net.positions.frames(view, 0))

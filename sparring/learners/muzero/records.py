@@ -1,5 +1,6 @@
 """Searched games as records: trajectories, with the search's targets as further columns."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class SearchTargets(NamedTuple):
     searched: Array
     explored: Array  # the move was random, and not the search's
     policies: Array  # [decisions, actions]
-    values: Array  # to the player to move
+    values: Array  # to the player to move, or [decisions, sides]
 
 
 class SearchedGames(NamedTuple):
@@ -46,7 +47,7 @@ class SearchedGames(NamedTuple):
     lengths: Array  # [games]
     positions: Array
     moves: Array
-    rewards: Array  # to the player who moved
+    rewards: Array  # to the player who moved, or [decisions, sides]
     targets: SearchTargets
     # For each game.
     last_positions: Array
@@ -61,7 +62,8 @@ class SearchRecords(TrajectoryRecords):
     def __init__(self, game: Game, positions: Positions) -> None:
         super().__init__(game)
         self._positions = positions
-        most = positions.reward_bound if game.spec.seats == 2 else np.inf
+        most = positions.reward_bound if positions.alternate else np.inf
+        self._value_size = math.prod(positions.value_shape)
         self.checks = [
             *self.checks,
             Check("games begin at the start", "bad_start", 0, 0),
@@ -72,11 +74,13 @@ class SearchRecords(TrajectoryRecords):
             Check("a game that has ended has no value left", "value_after_end", 0, 0),
         ]
 
-    def write_searched(self, state: State, log: Log, seeds: Array, last_values: Array) -> pa.Table:
+    def write_searched(
+        self, state: State, log: Log, seeds: Array, last_values: Array, opponents: Array | int = 0
+    ) -> pa.Table:
         """The games at the first tables. The log kept `masks`, and the search's targets."""
         count, order = len(seeds), log.by_seat()
         trajectories = Trajectories.of(log, state, count, observed=False)
-        table = self.write(trajectories, seeds, state.results()[:count, 0])
+        table = self.write(trajectories, seeds, state.results()[:count, 0], opponents=opponents)
         searched, explored, policies, values = (log.column(k)[order] for k in SearchTargets._fields)
         decisions = state.steps[:count]
         starts = np.zeros((count, 0), np.uint8)
@@ -89,7 +93,7 @@ class SearchRecords(TrajectoryRecords):
             list_column(searched.astype(np.int8), decisions),
             list_column(explored.astype(np.int8), decisions),
             list_column(policies.astype(np.float32).ravel(), decisions * self._spec.choices),
-            list_column(values.astype(np.float32), decisions),
+            list_column(values.astype(np.float32).ravel(), decisions * self._value_size),
             last_values.astype(np.float32),
         ]
         return pa.table([steps, *table.columns[1:], *columns], schema=self.schema)
@@ -98,7 +102,7 @@ class SearchRecords(TrajectoryRecords):
         """Plays the games again, to find their positions."""
         self.read(table)
         for part, state in self.restarted(table):
-            log = Log(lambda view: {"position": self._positions.frames(view, 0).positions[:, 0]})
+            log = Log(self._seen)
             trajectories = self._read(part)
             if replay(state, trajectories, log).any():
                 raise SparringError(
@@ -110,7 +114,11 @@ class SearchRecords(TrajectoryRecords):
             lasts = np.cumsum(lengths) - 1
             last_movers = log.column("seat")[order[lasts]]
             rewards = trajectories.rewards[decisions]
-            if self._spec.seats == 2:
+            if self._positions.value_shape:
+                rewards = self._side_rewards(
+                    log.column("returns")[order], state.returns[rows], lasts
+                )
+            elif self._spec.seats == 2:
                 rewards[:] = 0
                 rewards[lasts] = np.sign(state.results()[rows, last_movers])
             last = View(state, rows, (last_movers + 1) % self._spec.seats)
@@ -123,9 +131,22 @@ class SearchRecords(TrajectoryRecords):
                 rewards,
                 SearchTargets(*(column[decisions] for column in self._targets(part))),
                 self._positions.frames(last, 0).positions[:, 0],
-                part["last_value"].to_numpy(),
-                has_ended(state)[rows],
+                part["last_value"].to_numpy().reshape(-1, *[1] * len(self._positions.value_shape)),
+                has_ended(state, self._positions)[rows],
             )
+
+    def _seen(self, view: View) -> Arrays:
+        seen = {"position": self._positions.frames(view, 0).positions[:, 0]}
+        if self._positions.value_shape:
+            seen["returns"] = view.state.returns[view.rows]
+        return seen
+
+    def _side_rewards(self, before: Array, final: Array, lasts: Array) -> Array:
+        """[decisions, sides], from the seats' returns before each decision and after each game."""
+        payoffs = self._spec.payoffs(before, np.zeros(len(before), bool))
+        after = np.roll(payoffs, -1, axis=0)
+        after[lasts] = self._spec.payoffs(final, np.ones(len(final), bool))
+        return np.asarray(after - payoffs)
 
     def restarted(self, table: pa.Table) -> Iterator[tuple[pa.Table, State]]:
         for part, state in super().restarted(table):
@@ -162,7 +183,8 @@ class SearchRecords(TrajectoryRecords):
         last_values = table["last_value"].to_numpy()
         sums = policies @ np.ones(policies.shape[1], np.float32)
         terminated = trajectories.terminated.reshape(by_seat.shape).all(axis=1)
-        largest = np.maximum.reduceat(np.abs(values), firsts)
+        values = values.reshape(len(policies), -1)
+        largest = np.maximum.reduceat(np.abs(values).ravel(), firsts * values.shape[1])
         cells = firsts * policies.shape[1]
         return super()._audit_trajectories(table, trajectories) | {
             "policy_sum_error": np.maximum.reduceat(np.abs(sums - searched), firsts),
@@ -170,12 +192,16 @@ class SearchRecords(TrajectoryRecords):
             "illegal_share": np.maximum.reduceat((policies * illegal).ravel(), cells),
             "largest_value": np.maximum(largest, np.abs(last_values)),
             "value_after_end": np.where(terminated, last_values, 0),
-            "fingerprint": _fingerprints(trajectories.actions[:, 0], values, by_seat.sum(axis=1)),
+            "fingerprint": _fingerprints(
+                trajectories.actions[:, 0], values[:, 0], by_seat.sum(axis=1)
+            )
+            + (0 if isinstance(self.game, Copyable) else table["seed"].to_numpy()),
         }
 
     def _sizes(self, decisions: Array) -> Arrays:
         start = self.game.blank.nbytes if isinstance(self.game, Copyable) else 0
-        sizes = dict.fromkeys(("searched", "explored", "values"), decisions)
+        sizes = dict.fromkeys(("searched", "explored"), decisions)
+        sizes["values"] = decisions * self._value_size
         sizes |= {"policies": decisions * self._spec.choices, "start": np.array(start)}
         return super()._sizes(decisions) | sizes
 
@@ -195,7 +221,10 @@ class SearchRecords(TrajectoryRecords):
             flat_column(table, k) for k in SearchTargets._fields
         )
         return SearchTargets(
-            searched != 0, explored != 0, policies.reshape(-1, self._spec.choices), values
+            searched != 0,
+            explored != 0,
+            policies.reshape(-1, self._spec.choices),
+            values.reshape(-1, *self._positions.value_shape),
         )
 
 
@@ -208,7 +237,8 @@ def _fingerprints(moves: Array, values: Array, decisions: Array) -> Array:
     return np.add.reduceat(hashed, np.cumsum(decisions) - decisions)
 
 
-def has_ended(state: State) -> Array:
+def has_ended(state: State, positions: Positions) -> Array:
     """Whether each finished game [count] has no value left. One that is truncated before the limit
-    that it states is taken to have ended."""
-    return np.asarray(state.terminated[:, 0] | (state.steps < state.spec.longest))
+    that it states is taken to have ended. So is one with values by side, as it stands."""
+    as_it_stands = bool(positions.value_shape) and state.spec.seats > 1
+    return np.asarray(state.terminated[:, 0] | (state.steps < state.spec.longest) | as_it_stands)

@@ -24,8 +24,8 @@ class Replay:
         blank = positions.blank
         layout = [
             ("policy", "f4", positions.spec.choices),
-            ("value", "f4"),  # by search, to the player to move; 0 where the game has ended
-            ("reward", "f4"),
+            ("value", "f4", positions.value_shape),  # by search; 0 where the game has ended
+            ("reward", "f4", positions.value_shape),
             ("move", "i2"),
             ("left", "i2"),  # rows of this game that follow
             ("age", "i2"),  # rows of this game that go before

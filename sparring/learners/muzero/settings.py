@@ -1,11 +1,13 @@
 """MuZero's settings."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
+from sparring.core.copyable import Positions
 from sparring.core.settings import setting
-from sparring.core.spec import Spec
 from sparring.learning.settings import (
+    OWN_MODULE,
     RATE,
     RATE_DECAY,
     WEIGHT_DECAY,
@@ -24,6 +26,8 @@ class NetSettings:
     prediction_blocks: int = setting(0, "Of two layers each", low=0, high=40, fixed=True)
     bins: int = setting(21, "Categories of a value or a reward", low=2, high=1001, fixed=True)
     history: int = setting(0, "Earlier observations and moves stacked", low=0, high=32, fixed=True)
+    normalise: bool = setting(False, "Inputs, by their spread in the first games", fixed=True)
+    module: str = setting("", OWN_MODULE, fixed=True)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class Temperature(ExponentialSchedule):
 @dataclass(frozen=True)
 class Targets:
     discount: float = setting(1.0, "For each step", low=0.01, high=1, fixed=True)
+    value_bound: float = setting(
+        0.0, "No value is larger; 0 takes it from the game", low=0, high=1e12, fixed=True
+    )
     unroll: int = setting(4, "Steps for which the model is unrolled", low=1, high=64)
     td_steps: int = setting(10, "Steps of real rewards before a search value", low=1, high=1000)
     td_lambda: float = setting(1.0, "Below 1, shorter returns are mixed in", low=0, high=1)
@@ -99,9 +106,18 @@ class MuZeroSettings:
     reanalyse: Reanalyse = Reanalyse()
     fit: FitSettings = FitSettings()
 
-    def signed_discount(self, spec: Spec) -> float:
-        """Negative where two players alternate, since a value is to the player to move."""
-        return -self.targets.discount if spec.seats == 2 else self.targets.discount
+    def signed_discount(self, positions: Positions) -> float:
+        """Negative where two players alternate, and a value is to the player to move."""
+        return -self.targets.discount if positions.alternate else self.targets.discount
+
+    def value_bound(self, positions: Positions) -> float:
+        """A cut at the step limit is bootstrapped, so it sets no bound."""
+        if known := self.targets.value_bound or positions.value_bound:
+            return known
+        if positions.alternate:
+            return positions.reward_bound
+        discount = self.targets.discount
+        return positions.reward_bound / (1 - discount) if discount < 1 else math.inf
 
     @property
     def unroll(self) -> int:

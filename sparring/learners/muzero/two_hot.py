@@ -4,14 +4,6 @@ import numpy as np
 
 from sparring.core.arrays import Array
 from sparring.core.compiled import compiled
-from sparring.core.copyable import Positions
-
-
-def value_bound(positions: Positions, discount: float) -> float:
-    """No value is larger. A cut at the step limit is bootstrapped, so it sets no bound."""
-    if positions.spec.seats == 2:
-        return positions.reward_bound
-    return positions.reward_bound / (1 - discount)
 
 
 def bin_centres(bound: float, bins: int) -> Array:

@@ -28,6 +28,13 @@ class Reinforce(ModelFree):
     on_policy = True
     splits_batches = True
 
+    def __init__(self, game: Game, settings: ReinforceSettings) -> None:
+        super().__init__(game, settings)
+        if settings.magnet.weight and not (game.spec.heads and settings.averaging):
+            raise InputError(
+                "learner.magnet needs discrete actions, and learner.averaging above 0."
+            )
+
     def new_policy(self, device: str, exploring: bool) -> "NetPolicy":
         from sparring.learners.model_free.net import make_net
         from sparring.learners.ppo.policy import SamplingPolicy

@@ -8,16 +8,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sparring.core.arrays import Array, ragged_indices
+from sparring.core.arrays import Array, Arrays, ragged_indices
 from sparring.core.spec import Spec
 from sparring.core.trajectories import Trajectories
+from sparring.learners.lineups import IMITATION_REUSE
 from sparring.learners.model_free.learner import ModelFreeLearner
 from sparring.learners.model_free.net import ActorCritic, make_net
 from sparring.learners.ppo.policy import LOG_ROOT_TWO_PI, used_heads
 from sparring.learners.ppo.settings import ReinforceSettings
 from sparring.learners.ppo.update import Estimates, Evaluation, Minibatch, PolicyGradient
+from sparring.learning import tensors
 from sparring.learning.distributed import ProcessGroup
-from sparring.learning.losses import logit_mask
+from sparring.learning.losses import logit_mask, mixed_kl
 from sparring.learning.optimizer import Optimizer
 
 # Of observations, in one pass of the critic. It bounds the memory.
@@ -37,6 +39,7 @@ class Rollout(NamedTuple):
     old_log_probs: Tensor
     advantages: Tensor
     value_targets: Tensor
+    magnet_logits: Tensor  # of no width without a magnet
 
     def minibatch(self, lengths: Array | None = None, share: float = 1.0) -> Minibatch:
         """A recurrent net needs the `lengths` of the trajectories that the rows make up."""
@@ -51,7 +54,27 @@ class PpoLearner(ModelFreeLearner, PolicyGradient):
         net = make_net(spec, settings.net, seed, device)
         self._optimizer = Optimizer(net.parameters(), settings.fit)
         self._settings = settings
+        # A running mean of the net, which is served.
+        self._averaged = make_net(spec, settings.net, seed, device) if settings.averaging else net
         super().__init__(net, optimiser=self._optimizer)
+
+    def export(self) -> Arrays:
+        return tensors.module_arrays(self._averaged)
+
+    def adopt(self, exported: Arrays, tick: int) -> None:
+        for net in (self._net, self._averaged):
+            tensors.load_module(net, exported)
+
+    def state_dict(self) -> Arrays:
+        averaged = tensors.nest("averaged", self.export()) if self._settings.averaging else {}
+        return super().state_dict() | averaged
+
+    def load_state_dict(self, state: Arrays) -> None:
+        super().load_state_dict(state)
+        if self._settings.averaging:
+            # The last run may have kept no average.
+            averaged = tensors.unnest("averaged", state) or tensors.unnest("net", state)
+            tensors.load_module(self._averaged, averaged)
 
     def join(self, process_group: ProcessGroup) -> None:
         self._optimizer.process_group = process_group
@@ -68,11 +91,36 @@ class PpoLearner(ModelFreeLearner, PolicyGradient):
         self._net.update_normaliser(trajectories.observations)
         return metrics
 
+    def _imitate(
+        self, trajectories: Trajectories, teams: Array, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """Behaviour cloning of the teacher's own moves, while the critic learns their returns."""
+        self._net.update_normaliser(trajectories.observations)
+        rollout, losses = self.rollout(trajectories, teams)[0], []
+        for _ in range(IMITATION_REUSE * self._settings.epochs):
+            for batch in self._minibatches(rollout, trajectories.lengths, rng):
+                log_probs, other_losses, _ = self.evaluate(batch.inputs)
+                cloning = -(log_probs * (batch.old_log_probs == 0)).mean()
+                self._optimizer.step(cloning + other_losses, batch.share)
+                self._after_step()
+                losses.append(cloning.detach())
+            self.rows_trained += len(rollout.actions)
+        return {"imitation": float(torch.stack(losses).mean())}
+
+    def _after_step(self) -> None:
+        if share := self._settings.averaging:
+            self._optimizer.update_average(self._net, self._averaged, share)
+
     def rollout(self, trajectories: Trajectories, teams: Array) -> tuple[Rollout, Estimates]:
         net, rows = self._net, trajectories.decisions()
         observations = net.prepare(trajectories.observations)
         teams = teams.repeat(trajectories.lengths + 1)
-        values = self._values(observations, net.tensor(teams), trajectories.lengths + 1)
+        inputs = observations, net.tensor(teams), trajectories.lengths + 1
+        values = (_in_parts(net, *inputs)[1] * net.value_spread + net.value_mean).cpu().numpy()
+        magnet = observations.new_zeros((len(observations), 0))
+        if self._settings.magnet.weight:
+            share = self._settings.magnet.average_after(int(self._optimizer.updates))
+            magnet = _in_parts(self._averaged, *inputs)[0] * share
         estimates = self._estimate(
             trajectories.rewards, values[rows], values[rows + 1], *trajectories.endings()
         )
@@ -87,6 +135,7 @@ class PpoLearner(ModelFreeLearner, PolicyGradient):
             old_log_probs=net.tensor(trajectories.log_probabilities),
             advantages=net.tensor(advantages),
             value_targets=net.tensor(self._normalised_returns(estimates.returns)),
+            magnet_logits=magnet.index_select(0, net.tensor(rows)),
         )
         return rollout, estimates
 
@@ -103,17 +152,14 @@ class PpoLearner(ModelFreeLearner, PolicyGradient):
         other_losses = settings.value_weight * value_loss
         if settings.entropy:
             other_losses = other_losses.sub(entropy, alpha=settings.entropy)
-        return Evaluation(log_probs, other_losses, {"value": value_loss, "play/entropy": entropy})
-
-    @torch.no_grad()
-    def _values(self, observations: Tensor, teams: Tensor, lengths: Array) -> Array:
-        net, ends = self._net, np.cumsum(lengths)
-        parts = min(len(lengths), -(-observations.numel() // _NUMBERS_AT_ONCE))
-        values = []
-        for part in np.array_split(np.arange(len(lengths)), parts):
-            rows = slice(ends[part[0]] - lengths[part[0]], ends[part[-1]])
-            values.append(net.forward(observations[rows], teams[rows], lengths[part])[1])
-        return np.asarray((torch.cat(values) * net.value_spread + net.value_mean).cpu().numpy())
+        metrics = {"value": value_loss, "play/entropy": entropy}
+        if settings.magnet.weight:
+            magnet = rows.magnet_logits + rows.logit_mask
+            metrics["magnet"] = magnet_loss(
+                net.spec, logits, magnet, rows.used_heads, settings.magnet.barrier
+            )
+            other_losses = other_losses.add(metrics["magnet"], alpha=settings.magnet.weight)
+        return Evaluation(log_probs, other_losses, metrics)
 
     def _normalised_returns(self, returns: Array) -> Array:
         """PopArt, so that one set of settings suits games whose rewards differ in size."""
@@ -160,6 +206,30 @@ class PpoLearner(ModelFreeLearner, PolicyGradient):
             own = slice(start, start + int(lengths.sum()))
         share = (own.stop - own.start) / count
         return Rollout(*(column[own] for column in rows)).minibatch(lengths, share)
+
+
+@torch.no_grad()
+def _in_parts(
+    net: ActorCritic, observations: Tensor, teams: Tensor, lengths: Array
+) -> tuple[Tensor, Tensor]:
+    """The net's outputs and values, a few trajectories at a time."""
+    ends, found = np.cumsum(lengths), []
+    parts = min(len(lengths), -(-observations.numel() // _NUMBERS_AT_ONCE))
+    for part in np.array_split(np.arange(len(lengths)), parts):
+        rows = slice(ends[part[0]] - lengths[part[0]], ends[part[-1]])
+        found.append(net.forward(observations[rows], teams[rows], lengths[part]))
+    outputs, values = zip(*found, strict=True)
+    return torch.cat(outputs), torch.cat(values)
+
+
+def magnet_loss(spec: Spec, logits: Tensor, magnet: Tensor, used: Tensor, barrier: float) -> Tensor:
+    """The mean over rows, summed over the heads that were `used` [n, heads]."""
+    sizes = [head.size for head in spec.heads]
+    by_head = [
+        mixed_kl(ours.log_softmax(dim=1), theirs.log_softmax(dim=1), barrier)
+        for ours, theirs in zip(logits.split(sizes, dim=1), magnet.split(sizes, dim=1), strict=True)
+    ]
+    return (torch.stack(by_head, dim=1) * used).sum() / len(used)
 
 
 def categorical(spec: Spec, logits: Tensor, actions: Tensor, used: Tensor) -> tuple[Tensor, Tensor]:

@@ -22,7 +22,7 @@ from sparring.learners.nfsp.q_learning import balanced
 from sparring.learners.ppo.settings import PokerPpoSettings
 from sparring.learners.ppo.update import Estimates, Evaluation, Minibatch, PolicyGradient
 from sparring.learning import tensors
-from sparring.learning.losses import logit_mask
+from sparring.learning.losses import logit_mask, mixed_kl
 from sparring.learning.optimizer import Optimizer
 
 
@@ -74,10 +74,7 @@ class PokerPpoLearner(Learner, PolicyGradient):
     def evaluate(self, inputs: InformationStates) -> Evaluation:
         magnet, states = self._settings.magnet, inputs
         log_probs = (self._policy(states.inputs) + states.logit_mask).log_softmax(dim=1)
-        # A mix of KL(policy, magnet) and KL(magnet, policy). The first has no gradient where the
-        # policy has no mass.
-        masses = torch.lerp(log_probs.exp(), -states.magnet_log_probs.exp(), magnet.barrier)
-        kl = (masses * (log_probs - states.magnet_log_probs)).sum(dim=1).dot(states.weights)
+        kl = mixed_kl(log_probs, states.magnet_log_probs, magnet.barrier).dot(states.weights)
         errors = self._critic(states.inputs)[:, -1] - states.value_targets
         value_loss = errors.square().dot(states.weights)
         return Evaluation(

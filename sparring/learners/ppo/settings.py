@@ -1,5 +1,6 @@
 """Settings of PPO, A2C, REINFORCE and PPO for poker."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,13 +24,35 @@ class UpdateSettings:
 
 
 @dataclass(frozen=True)
+class Regulariser:
+    """Magnetic mirror descent (Sokota et al., 2023), with a magnet that follows the average."""
+
+    weight: float = setting(0.0, "Of the KL penalty towards the magnet; 0 is none", low=0, high=100)
+    average: float = setting(
+        0.95, "0: the magnet is uniform, as with entropy; 1: the served policy", low=0, high=1
+    )
+    decay: float = setting(0.002, "But it is 1 / sqrt(1 + this * updates) uniform at least", low=0)
+    barrier: float = setting(
+        0.1, "The share of forward KL in it, which keeps rare actions alive", low=0, high=1
+    )
+
+    def average_after(self, updates: int) -> float:
+        """A young average moves as fast as the policy, and would follow it round its cycles."""
+        return min(self.average, 1 - 1 / math.sqrt(1 + self.decay * updates))
+
+
+@dataclass(frozen=True)
 class ReinforceSettings(UpdateSettings):
     discount: float = setting(0.99, "For each decision", low=0.01, high=1)
     entropy: float = setting(0.01, "The weight of the entropy bonus", low=0, high=10)
     value_weight: float = setting(0.5, "The weight of the value loss", low=0, high=100)
     serve: Literal["auto", "likeliest", "drawn"] = setting(
-        "auto", "The action served; auto draws it where there are two teams"
+        "auto", "The action served; auto draws it where there are several teams"
     )
+    averaging: float = setting(
+        0.0, "The mean weights of about this share of the updates are served", low=0, high=1
+    )
+    magnet: Regulariser = Regulariser()
     net: NetSettings = NetSettings()
     fit: FitSettings = FitSettings()
 

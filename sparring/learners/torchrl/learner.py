@@ -23,7 +23,7 @@ _LARGEST_ACTION = 0.999
 class TorchRlLearner(ReplayingLearner):
     def __init__(self, spec: Spec, settings: TorchRlSettings, seed: int, device: str) -> None:
         with torch_seed(seed):
-            self._objective = Objective(spec.size + (spec.sides > 1), spec.width, settings, device)
+            self._objective = Objective(spec.size + spec.sides - 1, spec.width, settings, device)
         actor = list(self._objective.actor.parameters())
         every = self._objective.loss.parameters()
         others = [each for each in every if not any(each is own for own in actor)]
