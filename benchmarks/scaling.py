@@ -15,7 +15,7 @@ from sparring.core.learner import Weights
 from sparring.core.records import RecordsDigest, from_parquet, to_parquet, with_origin
 from sparring.infra.services.ray_cluster import ray_cluster
 from sparring.recipes.files import load_recipe
-from sparring.tasks.validate import check_games
+from sparring.runs.validation import check_games
 
 ACTORS, WARM_TICKS = (1, 16, 100, 1000), 20
 

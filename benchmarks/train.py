@@ -24,6 +24,7 @@ LOOK_SECONDS, LOOKS_BETWEEN_WEIGHINGS = 1, 10
 def role_of(process, root):
     command = " ".join(process.cmdline())
     roles = {"ray::PlayWorker": "actors", "ray::LearnWorker": "learners", "prefect_app": "prefect"}
+    roles |= {"ray::JudgeWorker": "judges", "ray::RecordWorker": "records"}
     return next((roles[key] for key in roles if key in command), "flow" if root else "ray")
 
 

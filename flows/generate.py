@@ -36,8 +36,8 @@ def generate(
     with start_generation(request, dataset) as run:
         while not run.is_over():
             with run.new_round() as round_:
-                shards, _ = results(self_play.submit(round_), validate.submit(round_))
-            run.finish_round(round_, shards)
+                _, validated = results(self_play.submit(round_), validate.submit(round_))
+            run.finish_round(round_, validated.shards)
     result = run.summary()
     added = f"{result['games']:,} valid games added to {result['dataset']}."
     post("games", result["dataset"], markdown.text(added))

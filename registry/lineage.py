@@ -52,6 +52,9 @@ class Lineage:
         # Where this trainer last saw the stages.
         self._seen: Aliases = {}
         self.champions: list[int] = []
+        # A round that is being played. No records are moved while its own are written.
+        self.round_in_play: int | None = None
+        self._records_await_moving = False
         claim_store(store, model, self.curves.run.run_id)
         with self._stages.lock():
             self._read_history()
@@ -61,9 +64,18 @@ class Lineage:
         return self._registry.version(self.model, name)
 
     def _notice_moves(self) -> None:
-        if self._registry.stages(self.model) != self._seen:
+        if self._is_behind():
             with self._stages.lock():
                 self._read_history()
+
+    def _is_behind(self) -> bool:
+        can_move = self._records_await_moving and self.round_in_play is None
+        return can_move or self._registry.stages(self.model) != self._seen
+
+    def staging_has_moved(self) -> bool:
+        """By someone else's hand, since the records were last arranged."""
+        staging = self._registry.stages(self.model)[STAGING]
+        return self._records_await_moving or staging != self._seen[STAGING]
 
     def next_parent(self) -> Version | None:
         """`staging`, as it was when the records were last arranged."""
@@ -164,6 +176,8 @@ class Lineage:
         """Keeps disk use bounded, and clears what killed runs left behind."""
         # Under the lock, so that no rollback comes between choosing and deleting.
         with self._caught_up():
+            if self._records_await_moving:
+                return
             staging = self.stage(STAGING)
             line = [staging]
             while len(line) < keep.checkpoints and line[-1] and line[-1].origin.parent:
@@ -177,21 +191,26 @@ class Lineage:
             wanted = [version for version in kept if version]
             prune_checkpoints(self._registry, self._store, self.model, run, wanted)
             waiting = {n for number in left_behind for n in self._history.ancestry(number)}
-            prune_records(self._store, self.model, staging, keep, waiting)
+            prune_records(self._store, self.model, staging, keep, waiting, self.round_in_play)
 
     @contextlib.contextmanager
     def _caught_up(self) -> Iterator[None]:
         """Holds the lock of the stages, with every move by others known."""
         with self._stages.lock():
-            if self._registry.stages(self.model) != self._seen:
+            if self._is_behind():
                 self._read_history()
             yield
 
     def _read_history(self) -> None:
         """It takes longer with each version, so it is read only when others have moved a stage."""
         self._history = self._stages.settle_under_lock()
-        if staging := self._history.require_staging():
-            arrange_records(self._store, self._history, staging)
+        staging = self._history.require_staging()
+        if self.round_in_play is not None:
+            self._records_await_moving |= self._history.stages[STAGING] != self._seen[STAGING]
+        else:
+            if staging:
+                arrange_records(self._store, self._history, staging)
+            self._records_await_moving = False
         self._seen = dict(self._history.stages)
         self.champions = self._history.champions()[:KEEP_CHAMPIONS]
 

@@ -119,13 +119,18 @@ def arrange_records(store: Store, history: History, staging: Version) -> None:
 
 
 def prune_records(
-    store: Store, model: str, staging: Version | None, keep: Keep, left_behind: set[int]
+    store: Store,
+    model: str,
+    staging: Version | None,
+    keep: Keep,
+    left_behind: set[int],
+    round_in_play: int | None,
 ) -> None:
     """`left_behind` are the versions whose records stay set aside."""
     folder = model_folder(model)
     newest = staging.origin.round if staging else 0
     for round_ in _numbered(store, f"{folder}/records"):
-        if not newest - keep.records < round_ <= newest:
+        if not newest - keep.records < round_ <= newest and round_ != round_in_play:
             store.delete(f"{folder}/records/{round_:06}")
     for number in _numbered(store, f"{folder}/rolled-back"):
         if number not in left_behind:

@@ -27,9 +27,6 @@ def promote(training: Training, evaluation: Evaluation, findings: EvaluationResu
     training.report.add_verdict(evaluation.candidate, evidence)
     training.notes["verdict"] = f"{verdict_text(evidence)}: {evidence['outcome']}"
     training.reserve_for_gate(findings.look_seconds)
-    # If the gate has used up the budget, its version may as well be the last.
-    if training.budget.is_spent():
-        training.is_last_round = True
 
 
 def _evidence(training: Training, findings: EvaluationResult) -> dict[str, Any]:

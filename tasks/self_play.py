@@ -1,23 +1,16 @@
-"""Self-play: keeps the actors at work, feeds the learner, and leaves the games in the store."""
+"""Self-play: keeps the actors at work, and sends their games to the learner and to the store."""
 
 import time
 from collections import deque
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import ray
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from sparring.bundles.bundle import sha256
-from sparring.core.records import to_parquet
 from sparring.infra import progress
 from sparring.infra.workers.worker import Played, Span
-from sparring.registry.datasets import Shard
-from sparring.runs.round import Round, Written
-from sparring.runs.validation import BadRecords
+from sparring.runs.round import Round
 
 SHARD_BYTES = 32 << 20
 # Half of the smallest object store of a Ray that is started here.
@@ -25,38 +18,32 @@ _BYTES_AHEAD = 128 << 20
 
 
 @task(task_run_name="self_play, round {round_.number}", cache_policy=NO_CACHE, persist_result=False)
-def self_play(round_: Round) -> list[Shard]:
+def self_play(round_: Round) -> None:
     """Tick t plays with the weights of `lag` ticks before, or those that the round began with."""
-    settings = round_.recipe.self_play
-    writer = _ShardWriter(round_)
-    in_flight = deque[list[Any]]()
+    recording, weights = _Recording(round_), round_.first_weights
     try:
-        weights = round_.pool.learners[0].weights.remote()
         for tick in round_.ticks:
-            if round_.learns and tick - round_.ticks.start > settings.lag:
+            if round_.learns and tick - round_.ticks.start > round_.recipe.self_play.lag:
                 weights = round_.weights.take()
             if weights is None:
                 break
             calls = _outside_games(round_, tick) or _own_games(round_, tick, weights)
-            in_flight.append(calls)
             if round_.learns and not round_.batches.put(calls):
                 break
-            if len(in_flight) > writer.ticks_ahead and not writer.add(in_flight.popleft()):
+            if not recording.add(tick, calls):
                 break
-        while in_flight:
-            writer.add(in_flight.popleft())
+        recording.await_games()
     finally:
         round_.stop_ticks()
         try:
             # After a failure too: bad records are often the cause of what went wrong later.
-            writer.finish()
+            recording.finish()
         finally:
             round_.shards.close()
-    return writer.shards
 
 
 def _own_games(round_: Round, tick: int, weights: Any) -> list[Any]:
-    each, extra = divmod(round_.recipe.self_play.steps_per_tick, len(round_.pool.actors))
+    each, extra = divmod(round_.steps_per_tick, len(round_.pool.actors))
     calls = []
     for index, actor in enumerate(round_.pool.actors):
         steps = each + 1 if index < extra else each
@@ -73,60 +60,55 @@ def _outside_games(round_: Round, tick: int) -> list[Any]:
     return [ray.put(Played(batch, Span(now, now)))]
 
 
-class _ShardWriter:
+class _Recording:
+    """Sends each tick to the worker that writes, and says where its shards end."""
+
     def __init__(self, round_: Round) -> None:
         self._round = round_
-        self.shards: list[Shard] = []
-        # Each with its actor and its tick.
-        self._tables: list[tuple[pa.Table, int, int]] = []
-        self._ticks = range(round_.ticks.start, round_.ticks.start)
-        self._bytes = 0
+        self._writer = round_.pool.recorders[0]
+        self._auditors = round_.pool.recorders[1:] or [self._writer]
+        self._receipts = deque[Any]()
+        self._shards = self._unwritten_ticks = self._received = 0
         # The size of a tick is known once the first has come.
-        self.ticks_ahead = 2
+        self._tick_bytes = 0
+        self._ticks_ahead = 2
 
-    def add(self, calls: list[Any]) -> bool:
-        """Takes in the next tick. False if validation has stopped."""
+    def add(self, tick: int, calls: list[Any]) -> bool:
+        """False if validation has stopped."""
+        self._receipts.append(self._writer.keep.remote(tick, *calls))
+        self._unwritten_ticks += 1
+        self.await_games(self._ticks_ahead)
+        # Play waits while a round's last shard is checked, so the last ones are kept small.
+        left, small = self._round.ticks.stop - 1 - tick, len(self._round.ticks) // 24
+        is_full = self._unwritten_ticks * self._tick_bytes >= SHARD_BYTES
+        return self._write() if is_full or left in (0, small, 6 * small) else True
+
+    def await_games(self, but_for: int = 0) -> None:
         round_ = self._round
-        played = round_.pool.fetch(calls)
-        round_.add_spans("playing", [each.span for each in played])
-        round_.seconds["self-play"] += max(each.span.seconds for each in played)
-        size = sum(each.batch.records.nbytes for each in played)
-        derived = sum(part.nbytes for each in played for part in each.batch.derived.values())
-        for actor, (batch, _) in enumerate(played):
-            # Unless they are copied, records keep all that came with them in Ray's object store.
-            records = batch.records
-            if derived > size:
-                records = records.take(np.arange(len(records)))
-            self._tables.append((records, actor, self._ticks.stop))
-        self._bytes += size
-        if self._ticks.stop == round_.ticks.start:
-            self.ticks_ahead = min(
-                round_.ticks_in_flight, max(2, _BYTES_AHEAD // (size + 2 * derived + 1))
-            )
-        self._ticks = range(self._ticks.start, self._ticks.stop + 1)
-        progress.show(
-            f"round {round_.number}", self._ticks.stop - round_.ticks.start, len(round_.ticks)
-        )
-        # Workers wait while a round's last shard is checked, so that one is kept small.
-        nearly_over = round_.ticks.stop - self._ticks.stop == len(round_.ticks) // 24
-        return self._write() if self._bytes >= SHARD_BYTES or nearly_over else True
+        while len(self._receipts) > but_for:
+            spans, size, derived = round_.pool.fetch([self._receipts.popleft()])[0]
+            round_.add_spans("playing", spans)
+            round_.seconds["self-play"] += max(span.seconds for span in spans)
+            self._tick_bytes = size
+            if not self._received:
+                room = _BYTES_AHEAD * max(1, len(round_.pool.workers) // 2)
+                fitting = max(2, room // (size + 2 * derived + 1))
+                self._ticks_ahead = min(round_.ticks_in_flight, fitting)
+            self._received += 1
+            progress.show(f"round {round_.number}", self._received, len(round_.ticks))
 
     def finish(self) -> None:
-        if self._tables and not self._round.pool.cancelled.is_set():
+        if self._unwritten_ticks and not self._round.pool.cancelled.is_set():
             self._write()
 
     def _write(self) -> bool:
-        round_, tables, ticks = self._round, self._tables, self._ticks
-        self._tables = []
-        self._bytes = 0
-        self._ticks = range(ticks.stop, ticks.stop)
-        for table, actor, tick in tables:
-            if not table.schema.equals(tables[0][0].schema) or "steps" not in table.column_names:
-                raise BadRecords("records have the game's columns", actor, tick)
-        records = pa.concat_tables(table for table, _, _ in tables)
-        data = to_parquet(records)
-        key = f"{round_.records}/{len(self.shards):05}.parquet"
-        round_.store.put(key, data)
-        shard = Shard(key, sha256(data), records.num_rows, pc.sum(records["steps"]).as_py() or 0)
-        self.shards.append(shard)
-        return round_.shards.put(Written(shard, ticks))
+        round_ = self._round
+        # The worker's copy of the store holds no lock.
+        round_.store.confirm_locks()
+        written = self._writer.write.remote(f"{round_.records}/{self._shards:05}.parquet")
+        # Without a learner the weights never move.
+        lag = round_.recipe.self_play.lag if round_.learns else None
+        audit = self._auditors[self._shards % len(self._auditors)].audit.remote(written, lag)
+        self._shards += 1
+        self._unwritten_ticks = 0
+        return round_.shards.put([written, audit])

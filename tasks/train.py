@@ -1,25 +1,17 @@
 """Training: hands each tick's games to the learner, and its new weights back to self-play."""
 
 from collections import defaultdict, deque
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from sparring.infra.workers.worker import Learned
-from sparring.runs.round import Round
-
-
-@dataclass(frozen=True)
-class Trained:
-    learned: Learned
-    losses: dict[str, float]  # means over the round
+from sparring.runs.round import Round, Trained
 
 
 @task(task_run_name="train, round {round_.number}", cache_policy=NO_CACHE, persist_result=False)
-def train(round_: Round, checkpoint: str) -> Trained | None:
+def train(round_: Round) -> Trained | None:
     """None if the games stopped coming. The task that stopped them has the reason."""
     learners = round_.pool.learners
     in_flight = deque[Any]()
@@ -49,5 +41,6 @@ def train(round_: Round, checkpoint: str) -> Trained | None:
     finally:
         round_.stop_ticks()
     others = [learner.begin_round.remote() for learner in learners[1:]]
-    learned = round_.pool.fetch([learners[0].finish_round.remote(checkpoint), *others])[0]
+    learned = round_.pool.fetch([learners[0].finish_round.remote(), *others])[0]
+    round_.end_play()
     return Trained(learned, {name: fmean(found) for name, found in losses.items()})

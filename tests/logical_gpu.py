@@ -37,7 +37,7 @@ class ShortOfMemory(Reinforce):
 def observe():
     import ray
 
-    from sparring.infra.workers.placement import device_of, place
+    from sparring.infra.workers.placement import Demand, device_of, place
     from sparring.infra.workers.pool import judging_pool, training_pool
 
     def granted(_):
@@ -56,7 +56,7 @@ def observe():
 
     seen = {}
     for name in ("holdem", "holdem-best"):
-        seen[name] = place(1, 1, device_of(load_recipe(name))).learner.get("num_gpus", 0)
+        seen[name] = place(Demand(1, 1), device_of(load_recipe(name))).learner.get("num_gpus", 0)
     for device in ("cpu", "auto"):
         with judging_pool(1, device) as pool:
             seen[device] = pool.fetch([pool.actors[0].__ray_call__.remote(granted)])[0]
@@ -75,8 +75,8 @@ def observe():
     ray.get(holder.ready())
     while ray.available_resources().get("GPU"):
         time.sleep(0.05)
-    seen["busy, auto"] = place(1, 1, "auto").learner.get("num_gpus", 0)
-    seen["busy, cuda"] = refusal(lambda: place(1, 1, "cuda"))
+    seen["busy, auto"] = place(Demand(1, 1), "auto").learner.get("num_gpus", 0)
+    seen["busy, cuda"] = refusal(lambda: place(Demand(1, 1), "cuda"))
     return seen
 
 

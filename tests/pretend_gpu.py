@@ -9,6 +9,9 @@ from torch.utils._pytree import tree_leaves
 CUDA = torch.device("cuda", 0)
 # These take tensors of both devices.
 MIXING = {"copy_", "_has_compatible_shallow_copy_type", "__set__", "__deepcopy__", "backward"}
+# With a tensor on the GPU, these wait for all the work that it has queued.
+WAITING = {"item", "tolist", "__bool__", "__float__", "__int__", "__index__", "numpy", "nonzero"}
+WAITING |= {"unique", "masked_select", "repeat_interleave", "bincount", "equal"}
 INDEXING = {"__getitem__", "__setitem__"}
 
 
@@ -33,6 +36,8 @@ def is_cuda(device):
 
 
 class PretendGpu(TorchFunctionMode):
+    synchronisations = 0
+
     def __torch_function__(self, function, types, arguments=(), named=None):
         named, name = dict(named or {}), function.__name__
         if name == "__get__":
@@ -49,6 +54,12 @@ class PretendGpu(TorchFunctionMode):
             return self._move(arguments[0], arguments[1:] if name == "to" else ["cpu"], named)
         given = tensors(arguments, named)
         there = [on_gpu(each) for each in given]
+        masks = [t for t in tensors(arguments[1:2]) if t.dtype == torch.bool and on_gpu(t)]
+        self.synchronisations += bool(
+            (name in WAITING and there[0])
+            or (name in INDEXING and masks)
+            or (name == "copy_" and there[:2] == [False, True])
+        )
         if name in ("numpy", "__array__") and there[0]:
             assert named.get("force"), "a tensor on the GPU was given to NumPy"
             return function(arguments[0].detach().clone())
@@ -65,9 +76,9 @@ class PretendGpu(TorchFunctionMode):
         found = found.clone() if gives_gpu and name == "as_tensor" else found
         return placed(found) if gives_gpu else found
 
-    @staticmethod
-    def _move(tensor, arguments, named):
+    def _move(self, tensor, arguments, named):
         device, kind, *_ = torch._C._nn._parse_to(*arguments, **named)
         to_gpu = on_gpu(tensor) if device is None else is_cuda(device)
+        self.synchronisations += on_gpu(tensor) and not to_gpu
         moved = tensor.to(kind or tensor.dtype, copy=to_gpu != on_gpu(tensor))
         return placed(moved) if to_gpu else moved

@@ -24,6 +24,15 @@ with open_store().lock("a", 0, ""):
 
 
 class StoreSuite:
+    def test_a_linked_object_outlives_its_source_and_is_replaced_apart_from_it(self, store):
+        store.put("a/part", b"first")
+        assert store.link("a/part", "b/part") and store.link("a/part", "c/part")
+        store.put("c/part", b"second")
+        assert store.get("a/part") == b"first"
+        store.delete("a")
+        assert (store.get("b/part"), store.get("c/part")) == (b"first", b"second")
+        assert not store.link("a/part", "d/part")
+
     @pytest.mark.parametrize("seed", range(3))
     def test_behaves_as_a_dict_does(self, store, seed):
         rng, held = np.random.default_rng(seed), {}

@@ -5,6 +5,7 @@ pydantic. Those that need more are skipped without it.
 """
 
 import contextlib
+import warnings
 
 import numpy as np
 import pytest
@@ -22,6 +23,8 @@ from pretend_gpu import PretendGpu
 
 from sparring.core.learner import Weights
 from sparring.core.matches import duel
+from sparring.core.policy import View
+from sparring.learners.muzero import planner
 from sparring.recipes.files import load_recipe
 
 HAS_GPU = torch.cuda.is_available()
@@ -31,8 +34,112 @@ HAS_GPU = torch.cuda.is_available()
 def gpu(request):
     if (request.param == "real") != HAS_GPU:
         pytest.skip("there is a real GPU" if HAS_GPU else "there is no CUDA GPU")
-    with contextlib.nullcontext() if HAS_GPU else PretendGpu():
-        yield
+    with contextlib.nullcontext() if HAS_GPU else PretendGpu() as pretend:
+        yield pretend
+
+
+@pytest.fixture
+def synchronisations(gpu):
+    def count(work):
+        if gpu:
+            before = gpu.synchronisations
+            work()
+            return gpu.synchronisations - before
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            torch.cuda.set_sync_debug_mode("warn")
+            try:
+                work()
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+        return sum("called a synchronizing" in str(each.message) for each in caught)
+
+    return count
+
+
+def test_a_synchronisation_is_noticed(synchronisations):
+    there = torch.ones(3, device="cuda") * 2
+    assert synchronisations(lambda: there + 1) == 0
+    for wait in (there.cpu, there.tolist, lambda: float(there[0]), lambda: there[there > 1]):
+        assert synchronisations(wait) > 0
+
+
+@pytest.mark.parametrize("name", ["connect4", "connect4-alphazero", "othello", "gomoku"])
+def test_a_search_of_many_trees_stays_on_the_gpu(name, synchronisations, monkeypatch):
+    monkeypatch.setattr(planner, "LEAST_TREES_ON_GPU", 8)
+    found, waits = {}, set()
+    for simulations, device in ((2, "cuda"), (9, "cuda"), (9, "cpu")):
+        settings = [*SMALL_MUZERO, f"learner.test_search.simulations={simulations}"]
+        algorithm = load_recipe(name, settings).make_algorithm()
+        policy, game = (
+            algorithm.policy(algorithm.learner(0, "cpu").export(), device),
+            algorithm.game,
+        )
+        positions, rng = game.start(np.arange(16)), np.random.default_rng(0)
+        for _ in range(4):
+            moves = (game.legal(positions) * rng.random((16, game.spec.choices))).argmax(axis=1)
+            positions = game.advance(positions, moves).positions
+        view = View.acting(game.state_at(positions))
+        found[device] = policy.probabilities(view)
+        if device == "cuda":
+            waits.add(synchronisations(lambda: policy.probabilities(view)))  # noqa: B023
+    # For the roots, and for the result.
+    assert waits == {2}
+    assert np.isclose(found["cpu"], found["cuda"]).all(axis=1).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "updates"),
+    [
+        ("connect4-alphazero", SMALL_MUZERO, ("learner.replay.ratio", 1, 3)),
+        ("connect4", SMALL_MUZERO, ("learner.replay.ratio", 1, 3)),
+        ("lanes", [], ("learner.epochs", 1, 3)),
+        ("leduc", [*SMALL, "learner.q.target_every=8"], ("learner.q.updates_per_tick", 1, 3)),
+        ("leduc", SMALL, ("learner.average.updates_per_tick", 1, 3)),
+        (
+            "cartpole-dqn",
+            ["learner.replay.warm_up=1"],
+            ("learner.replay.updates_per_step", 0.01, 0.03),
+        ),
+        ("mtsp", ["game.points=[10,10]"], ("learner.instances", 4, 2)),
+    ],
+)
+def test_more_updates_wait_no_more_often(name, settings, updates, synchronisations):
+    (key, *values), waits, batch = updates, set(), None
+    for value in values:
+        algorithm = load_recipe(name, [*settings, f"{key}={value}"]).make_algorithm()
+        learner = algorithm.learner(0, "cuda")
+        batch = batch or algorithm.actor().collect(Weights(0, learner.weights()), 300, 0)
+        waits.add(synchronisations(lambda: learner.update([batch], 0)))  # noqa: B023
+    assert len(waits) == 1 and min(waits) > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "column"),
+    [
+        ("leduc", SMALL, "moves"),
+        ("holdem-cluster", SMALL, "moves"),
+        ("leduc-ppo", [], "moves"),
+        ("lanes", [], "actions"),
+        ("cartpole-dqn", [], "actions"),
+        ("mtsp", ["game.points=[10,10]", "learner.rollouts=2"], "tours"),
+        ("mtsp-dan", SMALL_DAN, "tours"),
+    ],
+)
+def test_self_play_on_the_gpu_plays_the_cpus_games(name, settings, column, synchronisations):
+    games = []
+    for on_gpu in ("false", "true"):
+        algorithm = load_recipe(
+            name, [*settings, f"learner.gpu_self_play={on_gpu}"]
+        ).make_algorithm()
+        actor, weights = (
+            algorithm.actor_on("cuda"),
+            Weights(0, algorithm.learner(0, "cpu").weights()),
+        )
+        waits = synchronisations(lambda: games.append(actor.collect(weights, 200, 0)))  # noqa: B023
+        assert bool(waits) == (on_gpu == "true")
+    cpu, gpu = (batch.records[column].to_pylist() for batch in games)
+    assert np.mean([ours == theirs for ours, theirs in zip(cpu, gpu, strict=False)]) > 0.7
 
 
 def test_a_stray_tensor_is_noticed():

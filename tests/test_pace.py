@@ -16,14 +16,3 @@ def test_budget_leaves_room_for_the_final_gate(monkeypatch, first_look, expected
         now[0] += 30
         run.finish_round(30)
     assert run.rounds == expected_rounds
-
-
-@pytest.mark.parametrize(("elapsed", "spent"), [(800, False), (860, True)])
-def test_a_late_gate_is_followed_by_a_last_round_if_that_fits(monkeypatch, elapsed, spent):
-    now = [0.0]
-    monkeypatch.setattr(budget.time, "monotonic", lambda: now[0])
-    run = budget.RunBudget(Limit(budget="15m"))
-    run.reserve_for_gate(10, 80)
-    run.finish_round(30)
-    now[0] = elapsed
-    assert (run.is_last(), run.is_spent()) == (True, spent)

@@ -12,7 +12,7 @@ from helpers import SMALL
 from sparring.bundles.bundle import Bundle
 from sparring.bundles.player import Player
 from sparring.core.errors import InputError
-from sparring.infra.workers.placement import plan
+from sparring.infra.workers.placement import Demand, Machine, demand_of, plan
 from sparring.recipes.files import load_recipe
 from sparring.runs import scoring
 
@@ -29,7 +29,7 @@ def seen(tmp_path_factory):
 
 @pytest.mark.slow
 def test_auto_takes_no_gpu_for_a_learner_that_uses_none(seen):
-    assert (seen["holdem"], seen["holdem-best"]) == (0.5, 0)
+    assert (seen["holdem"], seen["holdem-best"]) == (0.3333, 0)
 
 
 @pytest.mark.slow
@@ -50,8 +50,35 @@ def test_learners_error_is_raised_while_another_waits_in_a_collective(seen):
 
 
 def test_judges_in_a_cluster_share_its_gpus_only_when_told_to():
-    assert plan(4, 0, 8, 2, 3, must_use_gpu=True).actor["num_gpus"] == 0.5
-    assert "num_gpus" not in plan(4, 0, 8, 2, 3).actor
+    assert plan(Demand(4, must_use_gpu=True), Machine(8, 2, 3)).actor["num_gpus"] == 0.5
+    assert "num_gpus" not in plan(Demand(4), Machine(8, 2, 3)).actor
+
+
+@pytest.mark.parametrize(
+    ("name", "cores", "actors", "threads"),
+    [
+        ("connect4-alphazero", 2, 1, 1),
+        ("connect4-alphazero", 16, 7, 7),
+        ("connect4-alphazero", 64, 48, 8),
+        ("holdem-best", 2, 2, 1),
+        ("holdem-best", 16, 14, 1),
+    ],
+)
+def test_a_recipe_is_sized_from_the_machine(name, cores, actors, threads):
+    recipe = load_recipe(name)
+    found = plan(demand_of(recipe, 1), Machine(cores))
+    assert (found.actors, found.threads) == (actors, threads)
+    playing = recipe.self_play
+    assert playing.steps_for(1) == playing.steps_per_tick
+    assert playing.steps_for(actors) // actors >= playing.steps_per_tick // playing.sized_for
+
+
+def test_actors_fit_the_memory_and_a_gpu_needs_no_threads():
+    demand = demand_of(load_recipe("connect4"), 1)
+    assert plan(demand, Machine(16, memory=6 << 30)).actors == 5
+    assert plan(demand, Machine(16, gpus=1)).threads == 1
+    with pytest.raises(InputError, match=r"compute\.threads is 9, and there are 2 CPUs"):
+        plan(demand._replace(threads=9), Machine(2))
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sparring.core.errors import InputError
 from sparring.core.settings import parse_duration
 from sparring.core.text import decode
-from sparring.infra.workers.placement import plan
+from sparring.infra.workers.placement import Demand, Machine, plan
 from sparring.recipes.files import built_in, load_recipe
 from sparring.recipes.recipe import Recipe
 from sparring.recipes.writing import annotated_toml
@@ -138,14 +138,16 @@ def test_durations():
 def test_workers_always_fit_the_cluster_or_are_refused_with_both_numbers(
     asked, learners, cores, gpus, nodes
 ):
+    demand = Demand(asked, learners, learning_share=0.5)
     if asked > 2 * cores:
         with pytest.raises(InputError, match=f"{asked} actors.* there are {cores}"):
-            plan(asked, learners, cores, gpus, nodes)
+            plan(demand, Machine(cores, gpus, nodes))
         return
-    found = plan(asked, learners, cores, gpus, nodes)
+    found = plan(demand, Machine(cores, gpus, nodes))
     for resource, have in (("num_cpus", cores), ("num_gpus", gpus)):
         actor, learner = found.actor.get(resource, 0), found.learner.get(resource, 0)
-        assert found.actors * actor + learners * learner <= have + 1e-9
+        judges = found.judges * (resource == "num_gpus")
+        assert (found.actors + judges) * actor + learners * learner <= have + 1e-9
     assert ("num_gpus" in found.learner) == (gpus > 0)
     if 1 < learners <= gpus:
         assert found.learner["num_gpus"] == 1

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from helpers import assert_same_arrays, broken_rules
 
@@ -138,7 +139,7 @@ def test_muzero_plays_as_it_did_and_trains_on_from_its_checkpoint_and_records(ki
     learner = algorithm.learner(1, "cpu")
     learner.load_state_dict(state)
     assert_same_arrays(learner.export(), bundle.weights)
-    assert_same_arrays(learner.state_dict(), state)
+    assert_same_arrays(learner.state_dict(), state | {"replay/oldest": np.array([0])})
     games = algorithm.records.upgrade(from_parquet((folder / "records.parquet").read_bytes(), kind))
     assert not broken_rules(algorithm.records, games)
     assert learner.update([Batch(games, 0)], 0)["policy"] > 0

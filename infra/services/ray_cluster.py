@@ -85,6 +85,11 @@ def _join(address: str) -> None:
     ray.init(address=address, job_config=_job_config(), logging_level=logging.WARNING)
 
 
+def _object_store_bytes() -> int:
+    wanted = _OBJECT_STORE_BYTES_A_CORE * max(local_cores(), 2)
+    return max(2 * _OBJECT_STORE_BYTES_A_CORE, min(wanted, psutil.virtual_memory().total // 8))
+
+
 def _start_private(janitor: Janitor) -> None:
     import ray
 
@@ -106,7 +111,7 @@ def _start_private(janitor: Janitor) -> None:
             ray.init(
                 address="local",
                 num_cpus=local_cores(),
-                object_store_memory=_OBJECT_STORE_BYTES_A_CORE * min(max(local_cores(), 2), 8),
+                object_store_memory=_object_store_bytes(),
                 include_dashboard=False,
                 job_config=_job_config(),
                 logging_level=logging.WARNING,

@@ -39,6 +39,10 @@ class Store(ABC):
     def get(self, key: str) -> bytes | None: ...
 
     @abstractmethod
+    def link(self, key: str, to: str) -> bool:
+        """Gives an object a second key, without sending its bytes. False if that cannot be done."""
+
+    @abstractmethod
     def keys(self, prefix: str) -> list[str]:
         """Every key under `prefix/`, sorted."""
 
@@ -111,6 +115,14 @@ class FolderStore(Store):
             return None
         except OSError as error:
             raise SparringError(f"{self._path(key)} cannot be read: {error.strerror}.") from error
+
+    def link(self, key: str, to: str) -> bool:
+        try:
+            self._path(to).parent.mkdir(parents=True, exist_ok=True)
+            self._path(to).hardlink_to(self._path(key))
+        except OSError:
+            return False
+        return True
 
     def keys(self, prefix: str) -> list[str]:
         # Unlike rglob, this passes over a folder that is deleted while it walks.

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from sparring.core.errors import SparringError
 from sparring.infra.store.base import Store, check_key
 from sparring.infra.store.bucket import Bucket
 from sparring.infra.store.lease import Lease
@@ -27,6 +28,14 @@ class S3Store(Store):
     def get(self, key: str) -> bytes | None:
         stored = self._bucket.read(check_key(key))
         return stored.data if stored else None
+
+    def link(self, key: str, to: str) -> bool:
+        self._before_a_change()
+        try:
+            self._bucket.copy(check_key(key), check_key(to))
+        except SparringError:
+            return False
+        return True
 
     def keys(self, prefix: str) -> list[str]:
         # Consoles make an empty object, whose name ends so, for each folder.

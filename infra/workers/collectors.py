@@ -13,7 +13,7 @@ from sparring.core.errors import InputError
 from sparring.core.seeds import derive_seed
 from sparring.core.state import State
 from sparring.infra.services.ray_cluster import ray_cluster
-from sparring.infra.workers.placement import place
+from sparring.infra.workers.placement import Demand, place
 from sparring.infra.workers.pool import Pool
 from sparring.learning.collector import Collector, StepPolicy
 
@@ -60,7 +60,7 @@ class RayCollector:
         self._running: dict[Any, Any] = {}
         with contextlib.ExitStack() as stack:
             stack.enter_context(ray_cluster())
-            remote: Any = ray.remote(num_cpus=place(workers, learners=0).actor["num_cpus"])(_Worker)
+            remote: Any = ray.remote(num_cpus=place(Demand(workers)).actor["num_cpus"])(_Worker)
             self._pool = Pool([remote.remote() for _ in range(workers)], [])
             for worker in self._pool.actors:
                 stack.callback(_end, worker)

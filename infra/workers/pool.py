@@ -5,22 +5,32 @@ import logging
 import threading
 import time
 import uuid
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sparring.core.arrays import Array
+from sparring.core.audits import BadRecords
 from sparring.core.errors import Cancelled, Diverged, InputError, SparringError
 from sparring.core.own_files import last_own_line
 from sparring.infra import progress
 from sparring.infra.defaults import ray_address
 from sparring.infra.services.ray_cluster import ray_cluster
 from sparring.infra.store.base import Store
-from sparring.infra.workers.placement import device_of, no_gpu, place
-from sparring.infra.workers.worker import LearnWorker, PlayWorker, Span, Worker, watch_learners
+from sparring.infra.workers.placement import Demand, demand_of, device_of, no_gpu, place
+from sparring.infra.workers.recorder import RecordWorker
+from sparring.infra.workers.worker import (
+    JudgeWorker,
+    LearnWorker,
+    PlayWorker,
+    Span,
+    Worker,
+    watch_learners,
+)
 from sparring.judges.sampling import Chunk, EvaluationJob
 from sparring.recipes.recipe import Recipe
 from sparring.registry.datasets import Dataset
@@ -41,7 +51,14 @@ class Pool:
         self.actors = actors
         self.learners = learners
         self.workers = [*actors, *learners]
+        self.recorders: list[Any] = []
+        # While a round is `playing`, only these judge, since the others' calls are run in order.
+        self.judges: list[Any] = []
+        self.playing = threading.Event()
+        # Of each learner.
+        self.threads = 1
         self.cancelled = threading.Event()
+        self._judged_seconds = 0.0
         self._spans: list[Span] = []
         self._cpus = cpus
         self._capacity_seen = time.monotonic()
@@ -87,26 +104,40 @@ class Pool:
         shared = ray.put(job)
         self.fetch([worker.build_policies.remote(shared) for worker in self.workers])
 
+    def free_workers(self) -> list[Any]:
+        return self.judges if self.judges and self.playing.is_set() else self.workers
+
+    def judging_clock(self) -> float:
+        """The seconds that all sampling so far would have taken with no round beside it."""
+        return self._judged_seconds
+
     def sample(self, job: EvaluationJob, chunks: Sequence[Chunk], label: str) -> Array:
         shared = ray.put(job)
         waiting = deque(enumerate(chunks))
-        idle = self.workers * _CHUNKS_IN_FLIGHT
         running: dict[Any, tuple[int, Any]] = {}
         samples: dict[int, Array] = {}
-        answered = time.monotonic()
+        cpu = [0.0]
+        started = answered = time.monotonic()
+        beside_play = self.playing.is_set()
         while (waiting or running) and not self.cancelled.is_set():
             self._require_capacity(answered)
-            while waiting and idle:
-                index, chunk = waiting.popleft()
-                worker = idle.pop(0)
-                running[worker.sample.remote(shared, chunk)] = index, worker
-            progress.show(label, len(samples), len(chunks))
+            load = Counter(id(worker) for _, worker in running.values())
+            # A judge gets no chunk in advance, as the round may end and free the others.
+            for place_in_line in range(1 if self.playing.is_set() else _CHUNKS_IN_FLIGHT):
+                for worker in self.free_workers():
+                    if waiting and load[id(worker)] <= place_in_line:
+                        index, chunk = waiting.popleft()
+                        running[worker.sample.remote(shared, chunk)] = index, worker
+            if not self.playing.is_set():
+                progress.show(label, len(samples), len(chunks))
             for done in ray.wait(list(running), timeout=_POLL_SECONDS)[0]:
-                index, worker = running.pop(done)
+                index, _ = running.pop(done)
                 samples[index], span = self.fetch([done])[0]
                 self.note_busy([span])
-                idle.append(worker)
+                cpu.append(span.cpu)
                 answered = time.monotonic()
+        alone = max(*cpu, sum(cpu) / max(1, self._cpus))
+        self._judged_seconds += alone if beside_play else time.monotonic() - started
         if len(samples) < len(chunks):
             raise Cancelled("The run was stopped.")
         return np.concatenate([samples[index] for index in range(len(chunks))])
@@ -137,12 +168,14 @@ def training_pool(
     dataset: Dataset | None,
     meanwhile: Callable[[], None],
     learns: bool = True,
+    overlaps: bool = False,
 ) -> Iterator[Pool]:
+    """With `overlaps`, it has workers that judge while the others play."""
     progress.show("starting Ray")
     with ray_cluster():
         count = recipe.compute.learners if learns else 1
         algorithm = recipe.make_algorithm()
-        plan = place(recipe.self_play.actors, count, device_of(recipe), algorithm.light_learner)
+        plan = place(demand_of(recipe, count), device_of(recipe))
         player = _remote(PlayWorker, plan.actor, _RESTARTS)
         actors = [
             player.remote("num_gpus" in plan.actor, index, recipe, store, dataset)
@@ -150,16 +183,28 @@ def training_pool(
         ]
         # A restarted learner would have lost its state, so its death ends the run.
         learner = _remote(LearnWorker, plan.learner, 0)
-        learners = [learner.remote("num_gpus" in plan.learner, store) for _ in range(count)]
+        learners = [
+            learner.remote("num_gpus" in plan.learner, store, plan.threads) for _ in range(count)
+        ]
+        pool = Pool(actors, learners, plan.cpus(count))
+        pool.threads = plan.threads
         ready: list[Any] = []
 
         def warm_up() -> None:
             ready.extend(actor.ready.remote() for actor in actors)
+            node = learners[0].node.remote()
             if algorithm.uses_gpu:
                 ready.extend(each.import_torch.remote() for each in learners)
             meanwhile()
+            pool.await_start([node])
+            # Beside the learner, they see its store, and the games have to travel only once.
+            beside = NodeAffinitySchedulingStrategy(pool.fetch([node])[0], soft=False)
+            recorder = _remote(RecordWorker, {"num_cpus": 0, "scheduling_strategy": beside}, 0)
+            for _ in range(plan.recorders):
+                pool.recorders.append(recorder.remote(recipe, store, plan.actors))
+                pool.recorders[-1].ready.remote()
 
-        with _running(Pool(actors, learners, plan.cpus(count)), warm_up) as pool:
+        with _running(pool, warm_up):
             devices = pool.fetch([each.device.remote() for each in learners])
             if recipe.compute.device == "cuda" and set(devices) != {"cuda"}:
                 raise no_gpu("torch can use no GPU on a learner's host")
@@ -169,13 +214,18 @@ def training_pool(
                 own_gpus = plan.learner.get("num_gpus") == 1 and set(devices) == {"cuda"}
                 _form_process_group(pool, own_gpus)
             pool.fetch(ready)
+            judge = _remote(JudgeWorker, plan.actor | {"num_cpus": 0}, _RESTARTS)
+            for _ in range(plan.judges if overlaps else 0):
+                pool.judges.append(judge.remote("num_gpus" in plan.actor))
+                if algorithm.uses_gpu:
+                    pool.judges[-1].import_torch.remote()
             yield pool
 
 
 @contextlib.contextmanager
 def judging_pool(actors: int, device: str) -> Iterator[Pool]:
     with ray_cluster():
-        plan = place(actors, learners=0, device=device)
+        plan = place(Demand(actors), device)
         judge = _remote(Worker, plan.actor, _RESTARTS)
         workers = [judge.remote("num_gpus" in plan.actor) for _ in range(plan.actors)]
         with _running(Pool(workers, [], plan.cpus(0))) as pool:
@@ -210,7 +260,7 @@ def _require_shared(store: Store, pool: Pool, users: list[Any]) -> None:
         )
 
 
-def _remote(kind: type, resources: dict[str, float], restarts: int) -> Any:
+def _remote(kind: type, resources: dict[str, Any], restarts: int) -> Any:
     # A few retries would be used up before Ray has noticed that a host is lost.
     retries = -1 if restarts else 0
     options: dict[str, Any] = {"max_restarts": restarts, "max_task_retries": retries, **resources}
@@ -228,7 +278,7 @@ def _running(pool: Pool, meanwhile: Callable[[], None] = lambda: None) -> Iterat
         pool.cancelled.set()
         if pool.watchdog:
             ray.cancel(pool.watchdog, force=True)
-        for worker in pool.workers:
+        for worker in [*pool.workers, *pool.recorders, *pool.judges]:
             ray.kill(worker)
 
 
@@ -247,6 +297,8 @@ def _readable(error: BaseException) -> SparringError:
     trace = str(error)
     while isinstance(error, ray.exceptions.RayTaskError):
         error = error.cause
+    if isinstance(error, BadRecords):
+        return error
     if isinstance(error, SparringError):
         kinds = (InputError, Diverged, SparringError)
         return next(kind for kind in kinds if isinstance(error, kind))(str(error))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import socket
 import time
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sparring.bundles.bundle import require_finite
+from sparring.bundles.player import Player
 from sparring.core.arrays import Array, Arrays
 from sparring.core.devices import pick_device, steady_torch
 from sparring.core.errors import Diverged, SparringError
@@ -20,7 +22,7 @@ from sparring.infra.figures import new_figure, picture_bytes
 from sparring.infra.store.base import Store
 from sparring.judges.sampling import Chunk, EvaluationJob, Sampler
 from sparring.recipes.recipe import Recipe
-from sparring.registry.checkpoints import read_checkpoint, write_checkpoint
+from sparring.registry.checkpoints import CheckpointWriter, read_checkpoint
 from sparring.registry.datasets import Dataset, StoredGames
 from sparring.registry.inbox import write_acting
 from sparring.registry.versions import Origin
@@ -41,6 +43,8 @@ class Span(NamedTuple):
     handover: float = 0.0
     # The part of it that went on exchanging gradients and copying weights.
     exchange: float = 0.0
+    # The processor time of a judge's chunk, which may have had to share its core.
+    cpu: float = 0.0
 
     @property
     def seconds(self) -> float:
@@ -59,15 +63,10 @@ class Learned(NamedTuple):
     tick: int
     steps: int
     records_sha256: str
-    checkpoint: str
-    checkpoint_sha256: str
-    acting_sha256: str
     # The mean age, in ticks, of the weights that played the games which it took in.
     staleness: float
     # Rows trained on for each step played, if the learner says.
     reuse: float | None
-    # PNG files by name, where the game draws its policies.
-    pictures: dict[str, bytes]
 
 
 class Worker:
@@ -79,6 +78,11 @@ class Worker:
     def device(self) -> str:
         return self._device
 
+    def node(self) -> str:
+        import ray
+
+        return str(ray.get_runtime_context().get_node_id())
+
     def host_without(self, store: Store, key: str) -> str | None:
         try:
             return socket.gethostname() if store.get(key) is None else None
@@ -89,13 +93,36 @@ class Worker:
         self._sampler.prepare(job)
 
     def sample(self, job: EvaluationJob, chunk: Chunk) -> tuple[Array, Span]:
-        start = time.time()
-        return self._sampler.sample(job, chunk), Span(start, time.time())
+        start, cpu = time.time(), time.process_time()
+        steady_torch()
+        samples = self._sampler.sample(job, chunk)
+        return samples, Span(start, time.time(), cpu=time.process_time() - cpu)
+
+    def draw(self, player: Player) -> dict[str, bytes]:
+        """PNG files by name, where the game draws its policies."""
+        game = player.recipe.make_game()
+        if not isinstance(game, Drawable):
+            return {}
+        figure = new_figure(11, 7.5)
+        game.draw(player.policy(self._device), figure)
+        return {f"{game.picture}.png": picture_bytes(figure, "png")}
+
+    def import_torch(self) -> None:
+        """It takes seconds, which are best spent while the actors do the same."""
+        import torch  # noqa: F401
 
     def _span(self, inputs_made: float, start: float, exchange: float = 0.0) -> Span:
         handover = max(0.0, start - max(inputs_made, self._idle_since))
         self._idle_since = time.time()
         return Span(start, self._idle_since, handover, exchange)
+
+
+class JudgeWorker(Worker):
+    """Judges while a round plays, in the time that the other workers leave."""
+
+    def __init__(self, use_gpu: bool) -> None:
+        os.nice(19)
+        super().__init__(use_gpu)
 
 
 class PlayWorker(Worker):
@@ -139,18 +166,18 @@ class PlayWorker(Worker):
 class LearnWorker(Worker):
     _learner: Learner
 
-    def __init__(self, use_gpu: bool, store: Store) -> None:
+    def __init__(self, use_gpu: bool, store: Store, threads: int) -> None:
+        if threads > 1:
+            # By default idle threads spin for milliseconds, on cores that other workers need.
+            os.environ.setdefault("GOMP_SPINCOUNT", "10000")
         super().__init__(use_gpu)
+        self._threads = threads
         self._store = store
         self._tick = self._steps = 0
         self._group: ProcessGroup | None = None
         # After it the group is out of step, and ticks that were already sent must fail as well.
         self._failure: Exception | None = None
         self.begin_round()
-
-    def import_torch(self) -> None:
-        """It takes seconds, which are best spent while the actors do the same."""
-        import torch  # noqa: F401
 
     def open_rendezvous(self, hosts: bool) -> "Endpoint | None":
         import ray
@@ -171,8 +198,8 @@ class LearnWorker(Worker):
         False if the checkpoint is gone and `exported` was not given.
         """
         seed = derive_seed(recipe.seed, "learner")
-        self._algorithm = recipe.make_algorithm()
-        self._learner = self._algorithm.learner(seed, self._device)
+        self._learner = recipe.make_algorithm().learner(seed, self._device)
+        self._checkpoints = CheckpointWriter(self._store)
         if self._group:
             from sparring.learning.distributed import DataParallel
 
@@ -211,6 +238,7 @@ class LearnWorker(Worker):
         self, seed: int, played: Sequence[Played]
     ) -> tuple[Weights, tuple[dict[str, float], Span]]:
         start = time.time()
+        steady_torch(self._threads)
         batches = [each.batch for each in played]
         for batch in batches:
             self._digest.update(batch.records)
@@ -232,11 +260,9 @@ class LearnWorker(Worker):
             self._group.seconds = 0.0
         return weights, (losses, self._span(max(p.span.end for p in played), start, exchange))
 
-    def finish_round(self, checkpoint: str) -> Learned:
+    def finish_round(self) -> Learned:
         exported = self._learner.export()
         require_finite(exported, f"at step {self._steps:,}")
-        written = write_checkpoint(self._store, checkpoint, self._learner.state_dict())
-        acting = write_acting(self._store, checkpoint, self.weights())
         ticks, steps = self._tick - self._first_tick, self._steps - self._first_step
         rows = self._learner.rows_per_tick()
         learned = Learned(
@@ -244,23 +270,16 @@ class LearnWorker(Worker):
             tick=self._tick,
             steps=self._steps,
             records_sha256=self._digest.hexdigest(),
-            checkpoint=checkpoint,
-            checkpoint_sha256=written,
-            acting_sha256=acting,
             staleness=fmean(self._ages),
             reuse=rows * ticks / steps if rows and steps else None,
-            pictures=self._draw(exported),
         )
         self.begin_round()
         return learned
 
-    def _draw(self, exported: Arrays) -> dict[str, bytes]:
-        game = self._algorithm.game
-        if not isinstance(game, Drawable):
-            return {}
-        figure = new_figure(11, 7.5)
-        game.draw(self._algorithm.policy(exported, self._device), figure)
-        return {f"{game.picture}.png": picture_bytes(figure, "png")}
+    def write_checkpoint(self, key: str) -> tuple[str, str]:
+        """Gives its hash, and that of the weights which outside agents play with."""
+        written = self._checkpoints.write(key, self._learner.state_dict())
+        return written, write_acting(self._store, key, self.weights())
 
     def begin_round(self) -> None:
         self._digest = RecordsDigest()

@@ -10,6 +10,13 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Arrays: TypeAlias = dict[str, Array]
 
 
+class TrackedRows(np.ndarray[Any, np.dtype[Any]]):
+    """A buffer in a learner's state, of which a checkpoint need write only what has changed."""
+
+    # [rows or more]. The owner sets an entry when it writes that row, and a checkpoint clears them.
+    changed: Array | None = None
+
+
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """`first` [distinct] and `inverse` [n] with `rows[first][inverse] == rows`, as first seen."""
     return _distinct_rows(np.ascontiguousarray(rows).view(np.uint8))

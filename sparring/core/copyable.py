@@ -24,7 +24,8 @@ class Frames(NamedTuple):
     tables: list[Any] | None = None
     teams: Array | None = None
 
-    def take(self, rows: slice) -> "Frames":
+    def take(self, rows: Any) -> "Frames":
+        """`rows` is a slice, or without tables an array."""
         return Frames._make(None if each is None else each[rows] for each in self)
 
 

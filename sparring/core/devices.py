@@ -16,13 +16,15 @@ def pick_device(use_gpu: bool) -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def steady_torch() -> None:
+def steady_torch(threads: int = 1) -> None:
     """Sets torch up for steady, repeatable work, if it has been imported."""
     if torch := sys.modules.get("torch"):
-        # A second thread in each of two workers on two cores is sixteen times slower.
-        torch.set_num_threads(1)
         # Optimiser moments of idle units decay into denormals, which are very slow to compute on.
+        # Threads inherit this when they start.
         torch.set_flush_denormal(True)
+        # A second thread in each of two workers on two cores is sixteen times slower.
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
         _keep_freed_memory()
 
 

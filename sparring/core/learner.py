@@ -95,6 +95,8 @@ class Algorithm(ABC):
     splits_batches = False
     # Its learner has so little to do that by default its core has an actor too.
     light_learner = False
+    # Of a tick's processor time, about what its learner takes. It gets that share of the cores.
+    learning_share = 0.0
     # Whether its learner or its policy computes on the device that it is given.
     uses_gpu = True
     # Each tick must be played with the weights of the one before.
@@ -116,12 +118,14 @@ class Algorithm(ABC):
     def check_goal(self) -> None:  # noqa: B027
         """Refuses to train where it would learn another goal than the game's. It may still play."""
 
-    def actor(self) -> Actor:
+    def actor(self, device: str = "cpu") -> Actor:
+        """It need not take a `device` unless its settings have `gpu_self_play`."""
         raise InputError("This learner only learns from stored records: set self_play.dataset.")
 
     def actor_on(self, device: str) -> Actor:
-        """For an algorithm whose play gains from a GPU."""
-        return self.actor()
+        """For a worker that has this device."""
+        may_use = getattr(self.settings, "gpu_self_play", False)
+        return self.actor(device) if may_use else self.actor()
 
     @abstractmethod
     def learner(self, seed: int, device: str) -> Learner: ...

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -40,7 +40,15 @@ class EvaluationResult:
 class Evaluator:
     """The judges of one run, and the alpha that its gate has left."""
 
-    def __init__(self, recipe: Recipe, runner: JobRunner, alpha_spending: AlphaSpending) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        runner: JobRunner,
+        alpha_spending: AlphaSpending,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """Judges are charged by `clock`."""
+        self.clock = clock
         self.recipe = recipe
         self.runner = runner
         self.alpha_spending = alpha_spending
@@ -168,7 +176,7 @@ class VersionEvaluation:
             looks += 1
 
     def _draw(self, player: Player, name: str, look: int) -> None:
-        start = time.monotonic()
+        start = self._evaluator.clock()
         judging, _ = self._recipe.judges[name]
         games = judging.games * 2 ** max(look - 1, 0)
         judge = self._evaluator.judges[name]
@@ -185,7 +193,7 @@ class VersionEvaluation:
             )
         held = self._samples[player.key]
         held[name] = np.concatenate([held.get(name, []), drawn])
-        self._seconds[name] += time.monotonic() - start
+        self._seconds[name] += self._evaluator.clock() - start
 
     def _scores(self, player: Player) -> dict[str, Score]:
         held, judges = self._samples[player.key], self._evaluator.judges

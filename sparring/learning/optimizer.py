@@ -85,13 +85,13 @@ class Optimizer(nn.Module):
         """One for each parameter, in their order. It takes no `muon_parameters`."""
         self._update_weights(_flat(gradients))
 
-    def accumulate_and_step(self, losses: Iterable[Tensor]) -> float:
+    def accumulate_and_step(self, losses: Iterable[Tensor]) -> Tensor:
         """One step on their sum, which it returns, with one loss's graph in memory at a time."""
         gradient = torch.zeros_like(self.weights)
-        total = 0.0
+        total = gradient.new_zeros(())
         for loss in losses:
             gradient += self._gradient(loss)
-            total += loss.item()
+            total += loss.detach()
         self._update_weights(gradient)
         return total
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.core.arrays import Array, Arrays
+from sparring.core.arrays import Array, Arrays, TrackedRows
 from sparring.core.errors import InputError
 from sparring.learning.returns import as_array
 
@@ -56,6 +56,9 @@ class MemoryStorage(Storage):
     def __init__(self, capacity: int) -> None:
         super().__init__(capacity)
         self._columns: Arrays = {}
+        # The rows that have been written since the last checkpoint.
+        self.changed = np.zeros(self.capacity, bool)
+        self._untracked: set[str] = set()
 
     def write(self, rows: Mapping[str, Any], rng: np.random.Generator) -> None:
         given = {name: _numbers(name, column) for name, column in rows.items()}
@@ -74,15 +77,22 @@ class MemoryStorage(Storage):
         self._insert(given, count, rng)
         self.seen += count
 
-    def column(self, name: str) -> Array:
-        """[capacity, ...], to be read or changed in place."""
+    def column(self, name: str, tracked: bool = False) -> Array:
+        """[capacity, ...], to be read or changed in place. With `tracked`, the caller marks the
+        rows that it changes in `changed`."""
+        if not tracked:
+            self._untracked.add(name)
         return self._columns[name]
 
     def read(self, places: Array) -> dict[str, Any]:
         return {name: column.take(places, axis=0) for name, column in self._columns.items()}
 
     def state_dict(self) -> Arrays:
-        return {name: column[: len(self)] for name, column in self._columns.items()}
+        state: Arrays = {}
+        for name, column in self._columns.items():
+            state[name] = rows = column[: len(self)].view(TrackedRows)
+            rows.changed = None if name in self._untracked else self.changed
+        return state
 
     def load_state_dict(self, state: Arrays, seen: int) -> None:
         self._load(state, min(seen, self.capacity))
@@ -91,12 +101,14 @@ class MemoryStorage(Storage):
     def _insert(self, rows: Arrays, count: int, rng: np.random.Generator) -> None:
         for name, column in rows.items():
             write_ring(self._columns[name], self.seen, column)
+        write_ring(self.changed, self.seen, np.ones(count, bool))
 
     def _load(self, state: Arrays, size: int) -> None:
         columns = {name: self._allocate(column) for name, column in state.items()}
         for name, column in state.items():
             columns[name][:size] = column
         self._columns = columns
+        self.changed[:size] = True
 
     def _allocate(self, like: Array) -> Array:
         return np.zeros((self.capacity, *like.shape[1:]), like.dtype)
@@ -140,6 +152,7 @@ class ReservoirStorage(MemoryStorage):
         kept = places < capacity
         for name, column in rows.items():
             self._columns[name][places[kept]] = column[kept]
+        self.changed[places[kept]] = True
         self._size = int(sizes[-1])
 
 

@@ -1,7 +1,8 @@
 """Between NumPy and torch. State is stored as plain named arrays, and never pickled."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
@@ -10,6 +11,7 @@ from sparring.core.arrays import Array, Arrays
 from sparring.core.errors import SparringError
 
 Net = TypeVar("Net", bound=torch.nn.Module)
+T = TypeVar("T")
 
 
 def to_device(array: Array, device: str | torch.device) -> torch.Tensor:
@@ -19,6 +21,27 @@ def to_device(array: Array, device: str | torch.device) -> torch.Tensor:
         return found
     # From pinned memory, the copy need not wait for the work that the GPU has queued.
     return found.contiguous().pin_memory().to(device, non_blocking=True)
+
+
+def prefetched(batches: Iterable[T], device: str) -> Iterator[T]:
+    """Builds each batch while the one before is trained on, where there is a core for that."""
+    if device == "cpu" and torch.get_num_threads() == 1:
+        yield from batches
+        return
+    remaining = iter(batches)
+    with ThreadPoolExecutor(1) as builder:
+        coming = builder.submit(next, remaining, None)
+        while (batch := coming.result()) is not None:
+            coming = builder.submit(next, remaining, None)
+            yield batch
+
+
+def mean_losses(updates: Sequence[Mapping[str, torch.Tensor]]) -> dict[str, float]:
+    """Over a tick's updates. They are read all at once, since each read waits for the device."""
+    if not updates:
+        return {}
+    table = torch.stack([loss.detach() for losses in updates for loss in losses.values()])
+    return dict(zip(updates[0], table.view(len(updates), -1).mean(dim=0).tolist(), strict=True))
 
 
 @contextlib.contextmanager

@@ -6,20 +6,29 @@ from typing import Literal
 from sparring.core.limits import MAX_ACTORS, MAX_GAMES
 from sparring.core.settings import setting
 
+_MOST_STEPS = 1_000_000
+
 
 @dataclass(frozen=True)
 class SelfPlay:
     actors: int = setting(0, "0 chooses by the cores", low=0, high=MAX_ACTORS)
-    steps_per_tick: int = setting(4096, "Decisions, over all actors", low=1, high=1_000_000)
+    steps_per_tick: int = setting(4096, "Decisions, over all actors", low=1, high=_MOST_STEPS)
+    sized_for: int = setting(8, "With more actors than this, a tick grows in proportion", low=1)
     ticks_per_round: int = setting(100, "Ticks between versions", low=1, high=1_000_000)
     lag: int = setting(2, "Ticks by which actors' weights trail the learner's", low=0, high=64)
     dataset: str = setting("", "Learn from these stored records, and play no games")
+
+    def steps_for(self, actors: int) -> int:
+        """A tick's steps. Split any finer, they would make batches too small to play fast."""
+        grown = self.steps_per_tick * max(actors, self.sized_for) // self.sized_for
+        return min(grown, _MOST_STEPS)
 
 
 @dataclass(frozen=True)
 class Compute:
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto is cuda if there is a GPU")
     learners: int = setting(1, "They split each batch, and average gradients", low=1, high=64)
+    threads: int = setting(0, "Of each learner; 0 chooses by the cores", low=0, high=256)
 
 
 @dataclass(frozen=True)

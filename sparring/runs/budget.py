@@ -23,7 +23,6 @@ class RunBudget:
         self._max_seconds = parse_duration(limit.budget) if limit.budget else math.inf
         self.rounds = 0
         self.round_seconds = 0.0
-        self._shortest_gate = 0.0
         self._gate_reserve = 0.0
 
     @property
@@ -43,17 +42,11 @@ class RunBudget:
 
     def reserve_for_gate(self, least: float, most: float) -> None:
         """The seconds that the final gate needs if it is to promote, and those that it can use."""
-        self._shortest_gate = least
         self._gate_reserve = max(least, min(most, _FINAL_GATE_SHARE * self._max_seconds))
 
     def is_last(self) -> bool:
         """Whether there is no room for another round, with the judging that must follow it."""
         return self.rounds >= self._max_rounds or time.monotonic() > self.deadline(last=False)
-
-    def is_spent(self) -> bool:
-        """Whether there is no room for another round even with the shortest final gate."""
-        needed = self.round_seconds + self._shortest_gate
-        return time.monotonic() + needed > self.deadline(last=True)
 
     def leaves_room_to_judge(self) -> bool:
         return time.monotonic() + self._gate_reserve < self.deadline(last=False)

@@ -3,11 +3,11 @@
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 
+from sparring.core.audits import BadRecords
 from sparring.core.errors import Cancelled, SparringError
 from sparring.core.formats import Format
 from sparring.core.records import ORIGIN, OUTSIDE, Batch, RecordsDigest, with_origin
@@ -18,20 +18,15 @@ from sparring.recipes.recipe import Recipe
 from sparring.registry.inbox import Inbox, Waiting
 from sparring.registry.models import Registry
 from sparring.registry.versions import Version
-from sparring.runs.validation import BadRecords
+from sparring.runs.validation import check_games
 
 REFUSAL_FORMAT = Format("refusal", 1)
 _POLL_SECONDS = 2.0
 _HASHES_KEPT = 4096
-# Replays records under a game's rules, and raises BadRecords.
-GamesCheck = Callable[..., None]
 
 
 class Intake:
-    def __init__(
-        self, model: str, recipe: Recipe, store: Store, pool: Pool, check_games: GamesCheck
-    ) -> None:
-        self._check_games = check_games
+    def __init__(self, model: str, recipe: Recipe, store: Store, pool: Pool) -> None:
         self._inbox = Inbox(store, model)
         self._recipe = recipe
         self._pool = pool
@@ -49,18 +44,21 @@ class Intake:
         # Since the round began: games `used`, and shards `stale` and `refused`.
         self.counts: Counter[str] = Counter()
 
-    def begin_round(self, registry: Registry, parent: Version | None) -> None:
-        """Only ancestors count, so the games of a version that was rolled back do not."""
-        self._ticks = {}
+    def begin_round(self) -> None:
         self._skipped = set()
         self._next_poll = 0.0
         self.counts = Counter()
+
+    def follow(self, registry: Registry, parent: Version | None) -> None:
+        """Only ancestors count, so the games of a version that was rolled back do not."""
+        ticks = {}
         first = parent.origin.tick if parent else 0
         version = parent
         while self._share and version and first - version.origin.tick <= self._oldest:
-            self._ticks[version.number] = version.origin.tick
+            ticks[version.number] = version.origin.tick
             older = version.origin.parent
             version = registry.version(version.model, older) if older else None
+        self._ticks = ticks
 
     def batch_for(self, tick: int) -> Batch | None:
         """Outside games, if it is their turn and there are any."""
@@ -74,7 +72,7 @@ class Intake:
         return None
 
     def _is_fresh(self, version: int, tick: int) -> bool:
-        return version in self._ticks and tick - self._ticks[version] <= self._oldest
+        return tick - self._ticks.get(version, -math.inf) <= self._oldest
 
     def _admit_a_shard(self, tick: int) -> bool:
         if not self._waiting and time.monotonic() >= self._next_poll:
@@ -96,7 +94,9 @@ class Intake:
         return bool(self._ready)
 
     def _admit(self, shard: Waiting, tick: int) -> None:
-        if not self._is_fresh(shard.version, tick):
+        # Read once, since `follow` is called from another thread.
+        weights_tick = self._ticks.get(shard.version)
+        if weights_tick is None or tick - weights_tick > self._oldest:
             self._inbox.drop(shard)
             self.counts["stale"] += 1
             return
@@ -107,7 +107,7 @@ class Intake:
             self._refuse(shard, error)
             return
         try:
-            batches = self._checked(records, self._ticks[shard.version])
+            batches = self._checked(records, weights_tick)
         # Whatever is in a shard, it must not end the round.
         except Exception as error:
             self._refuse(shard, error)
@@ -121,7 +121,7 @@ class Intake:
             raise BadRecords("records have the columns of this trainer's actors")
         if records["weights_tick"].unique().to_pylist() != [weights_tick]:
             raise BadRecords("there are games, and all are by the version that the shard names")
-        self._check_games(self._records, records, None, may_repeat=False)
+        check_games(self._records, records, None, may_repeat=False)
         games, digest = records.drop_columns(ORIGIN.names), RecordsDigest()
         digest.update(games)
         if digest.hexdigest() in self._hashes:

@@ -16,14 +16,13 @@ from sparring.judges.ratings import CrossTable
 from sparring.recipes.recipe import Recipe
 from sparring.registry import markdown, pages
 from sparring.registry.connection import ui_address
-from sparring.registry.datasets import Shard
 from sparring.registry.evidence import why_no_production
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
 from sparring.registry.names import PRODUCTION, STAGING
 from sparring.registry.versions import Version
 from sparring.runs.prefect_run import give_up_on_prefect_if_down, post
-from sparring.runs.round import Round
+from sparring.runs.round import Candidate
 
 logger = logging.getLogger(__name__)
 
@@ -54,14 +53,14 @@ class Report:
         self._promoted: list[int] = []
         self._last_verdict: tuple[int, dict[str, Any]] | None = None
 
-    def add_round(self, round_: Round, shards: Sequence[Shard]) -> None:
+    def add_round(self, candidate: Candidate) -> None:
+        round_ = candidate.round_
         self.valid_rounds += 1
-        self.games += sum(shard.games for shard in shards)
-        self.steps += sum(shard.steps for shard in shards)
+        self.games += sum(shard.games for shard in candidate.shards)
+        self.steps += candidate.steps
         for step in ("self-play", "training", "validation"):
             self.seconds[step] += round_.seconds[step]
-        if round_.intake:
-            self.from_agents += round_.intake.counts
+        self.from_agents += candidate.from_agents
         for use, seconds in round_.worker_seconds().items():
             self._worker_seconds[use] += seconds
 
@@ -142,7 +141,8 @@ class Report:
         parts = [
             "### Time in each step",
             markdown.table(["Step", "Seconds at work"], rows),
-            "Self-play, training and validation work side by side.",
+            "Self-play, training and validation work side by side, and beside the other steps of "
+            "the round before.",
         ]
         if shares := ", ".join(f"{use} {share:.1%}" for use, share in self.shares().items()):
             parts.append(f"The workers' time in rounds: {shares}.")

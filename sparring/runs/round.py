@@ -1,32 +1,34 @@
 """One round, and the streams by which its concurrent tasks feed each other."""
 
+import contextlib
 import threading
 import time
-from collections import defaultdict, deque
-from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from prefect.futures import PrefectFuture
 
-from sparring.core.errors import SparringError
+from sparring.core.audits import BadRecords
+from sparring.core.errors import Diverged, SparringError
 from sparring.core.formats import Format
 from sparring.core.seeds import derive_seed
 from sparring.infra.store.base import Store
 from sparring.infra.workers.pool import Pool
-from sparring.infra.workers.worker import Span
+from sparring.infra.workers.worker import Learned, Span
 from sparring.recipes.recipe import Recipe
 from sparring.registry.datasets import Shard
 from sparring.registry.versions import Version
 from sparring.runs.intake import Intake
-from sparring.runs.validation import BadRecords
 
 T = TypeVar("T")
 
 SET_ASIDE_FORMAT = Format("set-aside", 1)
-# Calls are sent this far ahead of the oldest unfinished one, so that the workers go on while the
-# driver writes a shard. It bounds what the object store holds.
+# Calls are sent this far ahead of the oldest unfinished one, so that the workers go on while a
+# shard is written. It bounds what the object store holds.
 _STEPS_AHEAD = 750_000
 _MOST_TICKS_AHEAD = 32
+_PROBE_STEPS = 64
 
 
 class Stream(Generic[T]):
@@ -58,12 +60,14 @@ class Stream(Generic[T]):
             self._changed.notify_all()
 
 
-@dataclass(frozen=True)
-class Written:
-    """A shard, and the ticks from which every actor's games must be in it."""
+class Trained(NamedTuple):
+    learned: Learned
+    losses: dict[str, float]  # means over the round
 
-    shard: Shard
-    ticks: range
+
+class Validated(NamedTuple):
+    shards: list[Shard]
+    sha256: str  # of their records
 
 
 # Not a dataclass: Prefect looks through those, field by field, for futures to wait on.
@@ -82,8 +86,10 @@ class Round:
         seed: int,
         learns: bool,
         ticks: int | None = None,
+        after: "Candidate | None" = None,
     ) -> None:
-        """`folder` is the model's or the dataset's. The round plays on from `parent`."""
+        """`folder` is the model's or the dataset's. The round plays on from `parent`, or else
+        `after` a round whose version becomes its parent once that is registered."""
         self.recipe = recipe
         self.store = store
         self.pool = pool
@@ -96,9 +102,11 @@ class Round:
         store.delete(self.records)
 
         playing = recipe.self_play
-        first_tick = parent.origin.tick if parent else 0
+        first_tick = after.learned.tick if after else parent.origin.tick if parent else 0
         self.ticks = range(first_tick, first_tick + (ticks or playing.ticks_per_round))
-        fitting = _STEPS_AHEAD // playing.steps_per_tick
+        self.first_weights = after.weights if after else pool.learners[0].weights.remote()
+        self.steps_per_tick = playing.steps_for(len(pool.actors))
+        fitting = _STEPS_AHEAD * max(1, len(pool.workers) // 2) // self.steps_per_tick
         self.ticks_in_flight = min(max(fitting, 2), _MOST_TICKS_AHEAD)
         # Empty, or a Ray reference to the league's opponents.
         self.league: Any = ()
@@ -106,9 +114,13 @@ class Round:
         # Both hold Ray references, often to results that are still being worked out.
         self.weights: Stream[Any] = Stream(playing.lag + 1)
         self.batches: Stream[list[Any]] = Stream(playing.lag + 1)
-        self.shards: Stream[Written] = Stream(2)
+        # For each shard, the calls that write it and audit it.
+        self.shards: Stream[list[Any]] = Stream(1 + len(pool.recorders))
+        # The round that it played on from has turned out void.
+        self.is_abandoned = False
 
         self.started = time.monotonic()
+        self.play_seconds = 0.0
         # How long each of the concurrent tasks has been at work.
         self.seconds: dict[str, float] = defaultdict(float)
         # Seconds, summed over workers. Each task has its own key, so no lock is needed.
@@ -116,6 +128,7 @@ class Round:
         self._syncing = {"playing": 0.0, "learning": 0.0}
 
     def __enter__(self) -> Self:
+        self.pool.playing.set()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -135,15 +148,32 @@ class Round:
         self.weights.close()
         self.batches.close()
 
+    def abandon(self) -> None:
+        self.is_abandoned = True
+        self.stop_ticks()
+
+    def end_play(self) -> None:
+        """From now on the judges may have every worker."""
+        self.play_seconds = time.monotonic() - self.started
+        self.pool.playing.clear()
+
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except Diverged as error:
+            stays = f", and staging is still {self.parent}" if self.parent else ""
+            raise Diverged(f"Round {self.number} was not registered{stays}. {error}") from error
+
     def add_spans(self, use: str, spans: list[Span]) -> None:
         self.pool.note_busy(spans)
         self._busy[use] += sum(span.seconds - span.exchange for span in spans)
         self._syncing[use] += sum(span.handover + span.exchange for span in spans)
 
     def worker_seconds(self) -> dict[str, float]:
-        """What all the workers together have spent the round on, so far."""
+        """What all the workers together have spent the round on."""
         spent = self._busy | {"syncing": sum(self._syncing.values())}
-        total = len(self.pool.workers) * (time.monotonic() - self.started)
+        total = len(self.pool.workers) * self.play_seconds
         return spent | {"waiting": max(0.0, total - sum(spent.values()))}
 
     def _set_aside(self, error: BadRecords) -> "RoundSetAside":
@@ -155,6 +185,31 @@ class Round:
             f"Round {self.number} failed validation, and nothing from it was kept. {error} "
             f"Its records are set aside in {address}"
         )
+
+
+class Candidate:
+    """A valid round's outcome, on its way to the registry and the gate while the next one plays."""
+
+    def __init__(
+        self, round_: Round, trained: Trained, validated: Validated, checkpoint: str
+    ) -> None:
+        self.round_ = round_
+        self.learned, self.losses = trained
+        self.shards = validated.shards
+        self.steps = sum(shard.steps for shard in self.shards)
+        self.from_agents = round_.intake.counts if round_.intake else Counter()
+        self.checkpoint = checkpoint
+        self.is_registered = False
+        # None if the round is void.
+        self.version: Version | None = None
+
+        # Sent now, so that they are ahead of the next round's calls. Its first ticks need only the
+        # weights, and are played while the checkpoint is written.
+        learner, actor = round_.pool.learners[0], round_.pool.actors[0]
+        self.weights = learner.weights.remote()
+        self.checkpoint_hashes = learner.write_checkpoint.remote(checkpoint)
+        steps, seed = min(round_.steps_per_tick, _PROBE_STEPS), round_.seed("probe")
+        self.trial_games = actor.collect.remote(self.weights, self.learned.tick, steps, seed)
 
 
 class RoundSetAside(SparringError):

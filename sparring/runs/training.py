@@ -7,8 +7,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar, cast
 
+from prefect.futures import PrefectFuture
+
 from sparring.core.arrays import Arrays
-from sparring.core.errors import Diverged
+from sparring.core.audits import BadRecords
 from sparring.core.seeds import derive_seed
 from sparring.infra import progress
 from sparring.infra.workers.pool import Pool, training_pool
@@ -22,11 +24,11 @@ from sparring.registry.names import PRODUCTION, STAGING, model_folder
 from sparring.registry.players import fetch_player
 from sparring.registry.versions import Version
 from sparring.runs.budget import RunBudget
-from sparring.runs.intake import GamesCheck, Intake
+from sparring.runs.intake import Intake
 from sparring.runs.prefect_run import RunMonitor, say
 from sparring.runs.report import Report
 from sparring.runs.request import Request
-from sparring.runs.round import Round, RoundSetAside, failed_attempts
+from sparring.runs.round import Candidate, Round, RoundSetAside, failed_attempts, results
 from sparring.runs.validation import load_great_expectations
 
 Step = TypeVar("Step", bound=Callable[..., Any])
@@ -59,8 +61,8 @@ def timed(step: str) -> Callable[[Step], Step]:
 
 
 @contextlib.contextmanager
-def start_training(request: Request, check_games: GamesCheck) -> Iterator["Training"]:
-    """Locks the model and starts its workers. Outside agents' games must pass `check_games`."""
+def start_training(request: Request) -> Iterator["Training"]:
+    """Locks the model and starts its workers."""
     registry, store = Registry(), request.store
     with request.trainer_lock():
         recipe, changes = request.continued(registry)
@@ -69,8 +71,9 @@ def start_training(request: Request, check_games: GamesCheck) -> Iterator["Train
         for change in changes:
             say(f"Changed since the last round: {change}.")
         dataset = request.dataset and request.dataset.without_rolled_back(registry, store)
-        with training_pool(recipe, store, dataset, load_great_expectations) as pool:
-            intake = Intake(request.model, recipe, store, pool, check_games)
+        overlaps = request.limit.rounds != 1
+        with training_pool(recipe, store, dataset, load_great_expectations, True, overlaps) as pool:
+            intake = Intake(request.model, recipe, store, pool)
             lineage = Lineage(registry, store, request.model)
             with lineage.curves.running(), Report(recipe, registry, lineage).posted() as report:
                 training = Training(request, recipe, registry, pool, intake, lineage, report)
@@ -100,17 +103,19 @@ class Training:
         self.lineage = lineage
         self.report = report
         # The version that the learner holds, untouched: 0 is a new learner, None is unknown.
-        self.loaded: int | None = None
+        self._loaded: int | None = None
         self._announce(self._follow_staging())
 
         # The budget's clock starts here, after start-up.
         self.budget = RunBudget(request.limit)
         self.monitor = RunMonitor(self.budget.share_done, pool.cancelled)
         self.schedule = Schedule({name: judging for name, (judging, _) in recipe.judges.items()})
-        self.evaluator = Evaluator(
-            recipe, pool, resume_alpha_spending(registry.versions(self.model))
-        )
+        alpha_spending = resume_alpha_spending(registry.versions(self.model))
+        self.evaluator = Evaluator(recipe, pool, alpha_spending, pool.judging_clock)
         self.is_last_round = False
+        # Of the round that ended last, until it has been registered and judged.
+        self.candidate: Candidate | None = None
+        self._in_play: Round | None = None
         # What the tasks have to say in the round's line, by topic.
         self.notes: dict[str, str] = {}
         # By judge, what its last look at one player cost.
@@ -119,76 +124,113 @@ class Training:
 
     @contextlib.contextmanager
     def new_round(self) -> Iterator[Round]:
-        self._round_started = time.monotonic()
-        self._steps_before = self.report.steps
-        self.notes = {}
-        parent = self._follow_staging()
-        self.loaded = None
-        folder = model_folder(self.model)
-        number = parent.origin.round + 1 if parent else 1
-        attempt = failed_attempts(self.store, folder, number)
-        ticks = self.recipe.self_play.ticks_per_round
-        if parent is None and self._request.warm_start:
-            # Such weights are worth judging and serving soon.
-            ticks = -(-ticks // 4)
+        self._in_play = round_ = self._next_round()
+        self._loaded = None
+        self.lineage.round_in_play = round_.number
+        self.intake.begin_round()
+        round_.intake = self.intake
         try:
-            with Round(
-                self.recipe,
-                self.store,
-                self.pool,
-                folder=folder,
-                number=number,
-                parent=parent,
-                seed=derive_seed(self.recipe.seed, number, attempt, self.lineage.fork(parent)),
-                learns=True,
-                ticks=ticks,
-            ) as round_:
-                self.intake.begin_round(self.registry, parent)
-                round_.intake = self.intake
-                yield round_
+            with round_:
+                try:
+                    yield round_
+                finally:
+                    self._in_play = self.lineage.round_in_play = None
         except RoundSetAside:
             self.lineage.tidy(self.recipe.keep)
             raise
-        except Diverged as error:
-            stays = f", and staging is still {parent}" if parent else ""
-            raise Diverged(f"Round {number} was not registered{stays}. {error}") from error
 
-    def checkpoint_key(self, round_: Round) -> str:
+    def _next_round(self) -> Round:
+        """It does not wait for the last one to be registered, and has the same seeds either way."""
+        after = self.candidate if self.candidate and not self.candidate.is_registered else None
+        folder, ticks = model_folder(self.model), self.recipe.self_play.ticks_per_round
+        if after:
+            parent, number, fork = None, after.round_.number + 1, 0
+        else:
+            parent = self._follow_staging()
+            number, fork = parent.origin.round + 1 if parent else 1, self.lineage.fork(parent)
+            self.intake.follow(self.registry, parent)
+            if parent is None and self._request.warm_start:
+                # Such weights are worth judging and serving soon.
+                ticks = -(-ticks // 4)
+        attempt = failed_attempts(self.store, folder, number)
+        return Round(
+            self.recipe,
+            self.store,
+            self.pool,
+            folder=folder,
+            number=number,
+            parent=parent,
+            seed=derive_seed(self.recipe.seed, number, attempt, fork),
+            learns=True,
+            ticks=ticks,
+            after=after,
+        )
+
+    def await_round(self, round_: Round, *tasks: PrefectFuture[Any]) -> None:
+        """Makes a candidate of what self-play, training and validation give."""
+        with round_.blamed():
+            _, trained, validated = results(*tasks)
+        self.pool.playing.clear()
+        self._busy_seconds += self.pool.take_busy_seconds()
+        if round_.is_abandoned:
+            return
+        if trained.learned.records_sha256 != validated.sha256:
+            raise BadRecords("what was validated is what was trained on")
         name = f"{round_.number:06}-{uuid.uuid4().hex[:8]}-{self.lineage.curves.run.run_id}"
-        return f"{model_folder(self.model)}/checkpoints/{name}"
+        checkpoint = f"{model_folder(self.model)}/checkpoints/{name}"
+        self.candidate = Candidate(round_, trained, validated, checkpoint)
+        self.report.add_round(self.candidate)
+        self.budget.finish_round(round_.play_seconds)
 
-    def plan_evaluation(self, candidate: Version | None) -> Evaluation | None:
-        """Charges the round to the budget, and picks the judges that are due and have time."""
-        budget = self.budget
-        budget.finish_round(time.monotonic() - self._round_started)
-        if candidate and budget.needs_gate_cost and not budget.is_last():
-            self.reserve_for_gate(_time_judges(self, candidate))
+    def next_round_needs_version(self) -> bool:
+        """A league is made of versions, and a budget needs one by which to time the judges."""
+        needed = self.recipe.league.size or self.budget.needs_gate_cost
+        return bool(needed) or self.lineage.staging_has_moved()
+
+    def note_registered(self, candidate: Candidate, version: Version | None) -> None:
+        candidate.is_registered, candidate.version = True, version
+        if self._in_play is None:
+            self._loaded = version.number if version else None
+        elif version is None:
+            self._in_play.abandon()
+        else:
+            self._in_play.parent = version
+            self.intake.follow(self.registry, version)
+
+    def plan_next_round(self) -> None:
+        if self.candidate is None:
+            return
+        budget, version = self.budget, self.candidate.version
+        if version and budget.needs_gate_cost and not budget.is_last():
+            self.reserve_for_gate(_time_judges(self, version))
         self.is_last_round = budget.is_last()
-        if candidate is None or not (self.is_last_round or budget.leaves_room_to_judge()):
+
+    def plan_evaluation(self, version: Version | None) -> Evaluation | None:
+        """Picks the judges that are due and have time."""
+        if version is None or not (self.is_last_round or self.budget.leaves_room_to_judge()):
             return None
-        judges, gated = self.schedule.next_evaluation(budget.elapsed, self.is_last_round)
+        judges, gated = self.schedule.next_evaluation(self.budget.elapsed, self.is_last_round)
         if not judges:
             return None
         champion = self.lineage.stage(PRODUCTION) if gated else None
-        return Evaluation(candidate, judges, gated, champion)
+        return Evaluation(version, judges, gated, champion)
 
     def reserve_for_gate(self, look_seconds: dict[str, float]) -> None:
         self._look_seconds |= look_seconds
         has_champion = self.lineage.stage(PRODUCTION) is not None
         self.budget.reserve_for_gate(*self.evaluator.gate_seconds(self._look_seconds, has_champion))
 
-    def finish_round(self, candidate: Version | None) -> None:
-        if candidate is None:
+    def finish_round(self, candidate: Candidate) -> None:
+        if candidate.version is None:
             say("The round is void: staging was moved while it ran.")
         else:
-            speed = (self.report.steps - self._steps_before) / self.budget.round_seconds
-            line = [f"round {candidate.origin.round}", f"v{candidate.number}"]
-            line.append(f"{speed:,.0f} steps/s")
-            if outside := self.intake.counts["used"]:
+            line = [f"round {candidate.round_.number}", f"v{candidate.version.number}"]
+            line.append(f"{candidate.steps / candidate.round_.play_seconds:,.0f} steps/s")
+            if outside := candidate.from_agents["used"]:
                 line.append(f"{outside:,} games by agents")
             say("  ".join(filter(None, [*line, *self.notes.values()])))
+        self.candidate, self.notes = None, {}
         self.lineage.tidy(self.recipe.keep)
-        self._busy_seconds += self.pool.take_busy_seconds()
 
     def summary(self) -> dict[str, Any]:
         total = self.budget.elapsed
@@ -211,10 +253,10 @@ class Training:
         """Puts the learner where `staging` points. Resume, retry and rollback all come to this."""
         parent = self.lineage.next_parent()
         number = parent.number if parent else 0
-        if self.loaded != number:
+        if self._loaded != number:
             warm = None if parent else self._request.warm_start
             start_learner(self.pool, self.registry, self.recipe, parent, warm and warm.weights)
-        self.loaded = number
+        self._loaded = number
         return parent
 
     def _announce(self, parent: Version | None) -> None:
@@ -222,6 +264,8 @@ class Training:
         (device,) = pool.fetch([pool.learners[0].device.remote()])
         actors = "1 actor" if len(pool.actors) == 1 else f"{len(pool.actors)} actors"
         learners = "a learner" if len(pool.learners) == 1 else f"{len(pool.learners)} learners"
+        if pool.threads > 1:
+            learners += f" of {pool.threads} threads"
         start = f"Continuing {parent}" if parent else f"Training a new model, {self.model},"
         say(f"{start} with {actors} and {learners} on {device}.")
         if parent and self._request.start_from:

@@ -1,6 +1,7 @@
 """One search over many games, with one call of the model for each simulation."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple, Protocol
@@ -46,6 +47,27 @@ class Model(Protocol):
         """Makes `node` of each tree, by an action [trees] from an earlier node [trees]."""
 
 
+class Roots(NamedTuple):
+    """What the simulations leave at the roots. The first three are [trees, actions]."""
+
+    priors: Array
+    visits: Array
+    q: Array
+    bounds: Array  # [trees, 2]: the least and the greatest value in the tree
+    # With a value for each side: the sums [trees, actions, sides] of what was backed up.
+    totals: Array | None = None
+
+
+class Simulator(ABC):
+    """A model that grows its trees itself."""
+
+    @abstractmethod
+    def simulate(
+        self, logits: Array, values: Array, settings: SearchSettings, scores: Array, due: Array
+    ) -> Roots:
+        """`scores` and `due` [simulations, trees] are as `trees.descend` takes them."""
+
+
 class SearchResult(NamedTuple):
     moves: Array  # [trees]
     policies: Array  # [trees, actions]: the prior as improved by the search
@@ -54,7 +76,7 @@ class SearchResult(NamedTuple):
 
 
 def search(
-    model: Model,
+    model: Model | Simulator,
     logits: Array,
     values: Array,
     settings: SearchSettings,
@@ -66,31 +88,19 @@ def search(
     It draws nothing itself: `gumbel` is the noise of a Gumbel root, and noise for a pUCT root
     is mixed into its logits. `movers` come with values for each side, as in a `Prediction`.
     """
-    (count, actions), simulations = logits.shape, settings.simulations
+    count, simulations = len(logits), settings.simulations
     by_side = values.reshape(count, -1)
-    width = actions if movers is None else max(actions, settings.outcomes)
-    edges = np.empty((count, simulations + 1, 4, width), np.float32)
-    nodes = np.empty((count, simulations + 1, trees.REWARDS + by_side.shape[1]), np.float32)
-    bounds, leaves = np.empty((count, 2), np.float32), np.empty((2, count), np.int64)
-    totals = np.zeros((count, actions, by_side.shape[1]), np.float32)
     first = np.zeros(count, np.int64) if movers is None else movers
-    trees.plant(edges, nodes, logits, by_side, first, bounds)
-
     legal, halving = logits > -np.inf, settings.root == "gumbel"
     scores = (logits + gumbel).astype(np.float32) if halving else _NO_SCORES
     considered = np.minimum(legal.sum(axis=1), settings.considered if halving else 1)
     due = _halving_schedules(int(considered.max()), simulations).take(considered, axis=1)
-    choice = settings.span, settings.rescale, settings.exploration, scores
-    for done in range(simulations):
-        trees.descend(edges, nodes, bounds, *choice, due[done], settings.value_scale, leaves)
-        new = model.expand(leaves[0], leaves[1], done + 1)
-        if new.movers is None:
-            leaf = new.logits, new.values[:, None], new.rewards[:, None], new.goes_on, first
-        else:
-            leaf = new.logits, new.values, new.rewards, new.goes_on, new.movers
-        trees.grow(edges, nodes, bounds, totals, leaves, done + 1, *leaf, model.discount)
+    if isinstance(model, Simulator):
+        roots = model.simulate(logits, values, settings, scores, due)
+    else:
+        roots = _simulate(model, logits, by_side, settings, scores, due, movers)
 
-    priors, visits, q = (edges[:, 0, at, :actions] for at in (trees.PRIOR, trees.VISITS, trees.Q))
+    priors, visits, q, bounds, totals = roots
     if not simulations:
         return SearchResult(logits.argmax(axis=1), np.maximum(priors, 0), values, visits.copy())
     favourites = visits == visits.max(axis=1, keepdims=True)
@@ -105,11 +115,41 @@ def search(
     else:
         policies = visits / np.float32(simulations)
         moves = np.where(favourites, q, -np.inf).argmax(axis=1)
-    if movers is None:
+    if totals is None:
         return SearchResult(moves, policies, (policies * q).sum(axis=1), visits.copy())
     tried = visits[:, :, None]
     means = np.where(tried > 0, totals / np.maximum(tried, 1), by_side[:, None])
     return SearchResult(moves, policies, (policies[:, :, None] * means).sum(axis=1), visits.copy())
+
+
+def _simulate(
+    model: Model,
+    logits: Array,
+    values: Array,
+    settings: SearchSettings,
+    scores: Array,
+    due: Array,
+    movers: Array | None,
+) -> Roots:
+    (count, actions), simulations, sides = logits.shape, settings.simulations, values.shape[1]
+    width = actions if movers is None else max(actions, settings.outcomes)
+    edges = np.empty((count, simulations + 1, 4, width), np.float32)
+    nodes = np.empty((count, simulations + 1, trees.REWARDS + sides), np.float32)
+    bounds, leaves = np.empty((count, 2), np.float32), np.empty((2, count), np.int64)
+    totals = np.zeros((count, actions, sides), np.float32)
+    first = np.zeros(count, np.int64) if movers is None else movers
+    trees.plant(edges, nodes, logits, values, first, bounds)
+    choice = settings.span, settings.rescale, settings.exploration, scores
+    for done in range(simulations):
+        trees.descend(edges, nodes, bounds, *choice, due[done], settings.value_scale, leaves)
+        new = model.expand(leaves[0], leaves[1], done + 1)
+        if new.movers is None:
+            leaf = new.logits, new.values[:, None], new.rewards[:, None], new.goes_on, first
+        else:
+            leaf = new.logits, new.values, new.rewards, new.goes_on, new.movers
+        trees.grow(edges, nodes, bounds, totals, leaves, done + 1, *leaf, model.discount)
+    priors, visits, q = (edges[:, 0, at, :actions] for at in (trees.PRIOR, trees.VISITS, trees.Q))
+    return Roots(priors, visits, q, bounds, None if movers is None else totals)
 
 
 def _completed(priors: Array, visits: Array, q: Array, values: Array) -> Array:

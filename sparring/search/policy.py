@@ -10,7 +10,7 @@ import numpy as np
 from sparring.core.arrays import Array
 from sparring.core.copyable import Copyable, Frames, Positions
 from sparring.core.policy import DiscretePolicy, View
-from sparring.search.mcts import Model, Prediction, SearchResult, SearchSettings, search
+from sparring.search.mcts import Model, Prediction, SearchResult, SearchSettings, Simulator, search
 
 # In visits. It makes the search's own choice the likeliest among equally visited moves.
 _TIE_BREAK = 0.01
@@ -40,7 +40,7 @@ class Planner(ABC):
     @abstractmethod
     def roots(
         self, frames: Frames, settings: SearchSettings, seed: int
-    ) -> tuple[Model, Array, Array]:
+    ) -> tuple[Model | Simulator, Array, Array]:
         """The model, and the roots' logits and values. Chance in the model follows from `seed`."""
 
     def trees_at_once(self, settings: SearchSettings) -> int:
@@ -92,7 +92,11 @@ class RulesModel:
         if moves.shape[2]:
             positions[node, :, 1:] = before[:, :-1]
             moves[node] = np.column_stack([actions, moves[parents, self._trees, :-1]])
-        logits, values = self._evaluate(Frames(positions[node], moves[node]))
+        logits = np.zeros((len(actions), self._game.spec.choices), np.float32)
+        values = np.zeros(len(actions), np.float32)
+        if len(live := np.flatnonzero(~after.terminated)):
+            leaves = Frames(positions[node].take(live, axis=0), moves[node].take(live, axis=0))
+            logits[live], values[live] = self._evaluate(leaves)
         return Prediction(logits, values, after.rewards, (~after.terminated).astype(np.float32))
 
 

@@ -2,6 +2,7 @@ import functools
 import json
 import re
 import shutil
+import threading
 import time
 from itertools import permutations
 from pathlib import Path
@@ -22,6 +23,7 @@ from sparring.infra.store.opening import open_store
 from sparring.registry import stage_commands
 from sparring.registry.checkpoints import read_checkpoint
 from sparring.registry.history import History
+from sparring.registry.lineage import Lineage
 from sparring.registry.models import RUN_TAG, Registry
 from sparring.registry.versions import Origin
 from sparring.runs import scoring
@@ -140,6 +142,8 @@ def test_round_is_void_when_staging_is_moved_and_the_next_starts_from_there(
 
     def roll_back_once(label, *_):
         if label == "round 4" and not moved:
+            while registry.stages("toy")["staging"] != 3:
+                time.sleep(0.02)
             moved.append(registry.client.set_registered_model_alias("toy", "staging", "2"))
 
     monkeypatch.setattr(progress, "show", roll_back_once)
@@ -151,6 +155,43 @@ def test_round_is_void_when_staging_is_moved_and_the_next_starts_from_there(
     third, fourth = (registry.version("toy", number).origin for number in (3, 4))
     assert (fourth.parent, fourth.round, fourth.steps) == (2, 3, third.steps)
     assert fourth.records_sha256 != third.records_sha256
+
+
+def test_a_version_is_registered_and_judged_while_the_next_round_plays(
+    improve, registry, toy, monkeypatch
+):
+    in_play, record_verdict, judged = [], Lineage.record_verdict, threading.Event()
+
+    def noted(lineage, *arguments, **named):
+        in_play.append(lineage.round_in_play)
+        judged.set()
+        return record_verdict(lineage, *arguments, **named)
+
+    def hold_round_2(label, *_):
+        assert label != "round 2" or judged.wait(60)
+
+    monkeypatch.setattr(Lineage, "record_verdict", noted)
+    monkeypatch.setattr(progress, "show", hold_round_2)
+    assert improve(toy, rounds=2)["production"] == 2
+    assert in_play == [2, None]
+
+
+def test_a_rollback_before_a_round_is_registered_voids_the_one_that_played_on_from_it(
+    improve, registry, toy, monkeypatch
+):
+    publish, done = Lineage.publish, []
+
+    def after_a_rollback(lineage, bundle, origin, *others):
+        if origin.round == 3 and not done:
+            done.append(stage_commands.rollback("toy", 1, "worse in the field"))
+        return publish(lineage, bundle, origin, *others)
+
+    monkeypatch.setattr(Lineage, "publish", after_a_rollback)
+    assert improve(toy, rounds=4)["staging"] == 3
+    third = registry.version("toy", 3).origin
+    assert (third.parent, third.round, state_of(registry, "toy", 3)["updates"]) == (1, 2, 20)
+    assert open_store().folders("models/toy/records") == ["000001", "000002"]
+    assert open_store().folders("models/toy/rolled-back") == ["000002"]
 
 
 def test_rollback_during_a_run_returns_the_learner_and_drops_the_bad_versions_games(

@@ -14,6 +14,7 @@ from sparring.core.errors import InputError, SparringError
 from sparring.games.poker.variants import Kuhn
 from sparring.infra.store.opening import open_store
 from sparring.judges.scores import Score
+from sparring.learning.storage import MemoryStorage, ReservoirStorage
 from sparring.registry import checkpoints
 from sparring.registry.connection import plain_errors
 from sparring.registry.lineage import Lineage
@@ -174,6 +175,37 @@ def test_checkpoint_in_many_parts_is_whole_or_refused(home, monkeypatch):
     store.put("c/part-0002.safetensors", store.get("c/part-0001.safetensors"))
     with pytest.raises(SparringError, match="damaged"):
         checkpoints.read_checkpoint(store, "c", digest)
+
+
+@pytest.mark.parametrize("kind", [MemoryStorage, ReservoirStorage])
+def test_checkpoints_write_only_new_rows_and_each_reads_whole_and_alone(home, monkeypatch, kind):
+    monkeypatch.setattr(checkpoints, "LEAST_TRACKED_BYTES", 1)
+    monkeypatch.setattr(checkpoints, "PART_BYTES", 100_000)
+    store, rng, sent = open_store(), np.random.default_rng(0), [0]
+    put, writer, storage = store.put, checkpoints.CheckpointWriter(store), kind(5000)
+    store.put = lambda key, data: (sent.append(len(data)), put(key, data))
+    for number in range(60):
+        storage.write({"rows": rng.random((3000 if number == 0 else 100, 8))}, rng)
+        state = storage.state_dict() | {"number": np.array([number])}
+        digest = writer.write(f"c/{number}", state)
+        # Once, the checkpoint that the next would link to is gone.
+        assert_same_arrays(checkpoints.read_checkpoint(store, f"c/{number}", digest), state)
+        assert store.size(f"c/{number}") < 2.1 * state["rows"].nbytes
+        store.delete(f"c/{number if number == 9 else number - 1}")
+        if number != 9:
+            assert checkpoints.verify_checkpoint(store, f"c/{number}", digest)
+    assert sum(sent) < 6 * state["rows"].nbytes
+
+
+def test_a_column_that_is_changed_in_place_is_written_whole(home, monkeypatch):
+    monkeypatch.setattr(checkpoints, "LEAST_TRACKED_BYTES", 1)
+    store, storage = open_store(), MemoryStorage(50)
+    writer = checkpoints.CheckpointWriter(store)
+    storage.write({"rows": np.zeros((50, 8))}, None)
+    writer.write("first", storage.state_dict())
+    storage.column("rows")[7] = 1
+    digest = writer.write("second", storage.state_dict())
+    assert checkpoints.read_checkpoint(store, "second", digest)["rows"].sum() == 8
 
 
 def test_store_keys_cannot_leave_the_store():

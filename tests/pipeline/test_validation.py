@@ -1,20 +1,22 @@
 import json
 import math
+import pickle
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from helpers import SMALL
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from toys import spoil
 
+from sparring.core.audits import Audit, BadRecords, repeated_runs
 from sparring.core.errors import SparringError
 from sparring.core.learner import Weights
 from sparring.core.records import Check, RecordsDigest, from_parquet, to_parquet, with_origin
 from sparring.infra.store.opening import open_store
 from sparring.recipes.files import load_recipe
-from sparring.runs.validation import BadRecords, first_breach, repeated_runs
+from sparring.runs.validation import check_games, require_passed
 
 FAULTY = [
     "learner.name=toys:FaultyPoker",
@@ -28,6 +30,16 @@ def honest_records(name, steps=2000):
     algorithm = load_recipe(name, SMALL).make_algorithm()
     batch = algorithm.actor().collect(Weights(0, algorithm.learner(0, "cpu").weights()), steps, 0)
     return algorithm.records, with_origin(batch, 0, 0).records
+
+
+def broken_row(columns, low, high):
+    audit = Audit()
+    audit.add(Check("rule", "x", low, high), columns.get("x"), lambda row: [0, 0, row])
+    try:
+        require_passed(pickle.loads(pickle.dumps(audit)))
+    except BadRecords as error:
+        return error.finding.get("game")
+    return "none"
 
 
 @pytest.mark.parametrize(
@@ -65,9 +77,20 @@ def test_round_after_a_bad_one_has_other_seeds_and_none_of_its_updates(improve, 
 def test_records_changed_between_learner_and_store_register_nothing(
     improve, registry, toy, monkeypatch
 ):
-    from sparring.tasks import self_play
+    from sparring.runs.training import Training
 
-    monkeypatch.setattr(self_play, "to_parquet", lambda records: to_parquet(records.slice(1)))
+    def lose_a_game(_):
+        from sparring.infra.workers import recorder
+
+        whole = recorder.to_parquet
+        recorder.to_parquet = lambda records: whole(records.slice(1))
+
+    def spoiled(run):
+        run.pool.fetch([run.pool.recorders[0].__ray_call__.remote(lose_a_game)])
+        return new_round(run)
+
+    new_round = Training.new_round
+    monkeypatch.setattr(Training, "new_round", spoiled)
     with pytest.raises(SparringError, match="what was validated is what was trained on"):
         improve(toy, rounds=1)
     assert registry.numbers("toy") == []
@@ -90,8 +113,6 @@ def test_records_changed_between_learner_and_store_register_nothing(
 )
 @pytest.mark.smoke
 def test_other_faults_are_caught_in_other_games(services, name, fault, rule):
-    from sparring.tasks.validate import check_games
-
     kind, records = honest_records(name)
     check_games(kind, records, 0, may_repeat=False)
     with pytest.raises(BadRecords, match=f"{rule}.* actor 0, tick 0, game 3"):
@@ -115,8 +136,21 @@ def test_weight_on_an_illegal_move_is_caught():
     ],
 )
 def test_what_bounds_alone_would_pass_and_checks_that_error_are_failures(columns, row):
-    assert first_breach({"x": np.zeros(3)}, [Check("rule", "x", 0, math.inf)]) is None
-    assert first_breach(columns, [Check("rule", "x", 0, math.inf)]).row == row
+    assert broken_row({"x": np.zeros(3)}, 0, math.inf) == "none"
+    assert broken_row(columns, 0, math.inf) == row
+
+
+@settings(max_examples=25, deadline=None)
+@given(
+    st.lists(
+        st.floats(-2, 2, allow_subnormal=False) | st.floats(allow_subnormal=False),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_extremes_give_the_verdict_that_every_row_would(values):
+    expected = next((row for row, value in enumerate(values) if not -1 <= value <= 1), "none")
+    assert broken_row({"x": np.array(values)}, -1, 1) == expected
 
 
 @pytest.mark.parametrize("kinds", [1, 2, 6, 30, 10**12])

@@ -13,8 +13,9 @@ from sparring.infra.store.opening import open_store
 from sparring.recipes.files import load_recipe
 from sparring.infra.workers.pool import training_pool
 grant = lambda _: ray.get_runtime_context().get_assigned_resources()["GPU"]
-with training_pool(load_recipe(sys.argv[1]), open_store(), None, lambda: None) as pool:
-    print(*pool.fetch([each.__ray_call__.remote(grant) for each in pool.workers]))
+recipe = load_recipe(sys.argv[1])
+with training_pool(recipe, open_store(), None, lambda: None, overlaps=True) as pool:
+    print(*pool.fetch([each.__ray_call__.remote(grant) for each in pool.workers + pool.judges]))
 """
 
 

@@ -141,11 +141,9 @@ def _peers_ppo(stack: ExitStack) -> Work:
 
 def cases_on(device: str) -> dict[str, Case]:
     on_cpu, nets = device == "cpu", [name for name in _TICKS if name != "holdem-best"]
-    cases = {
-        f"play/{name}": Case(partial(playing, name, device), "steps")
-        for name in (_TICKS if on_cpu else ["connect4"])
-    }
+    cases = {}
     for name in _TICKS if on_cpu else nets:
+        cases[f"play/{name}"] = Case(partial(playing, name, device), "steps")
         cases[f"learn/{name}"] = Case(partial(learning, name, device, ()), "ticks")
     for kind in ("lbr", "lbr-preflop"):
         cases[f"judge/{kind}"] = Case(partial(judging, "holdem", kind, device), "hands")

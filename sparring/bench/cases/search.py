@@ -30,13 +30,11 @@ class _Net:
         self._weights = list(map(torch.tensor, _WEIGHTS))
         self._one_hot = torch.eye(_ACTIONS)
 
-    def dynamics_step(self, hidden: Tensor, actions: Tensor) -> Tensor:
+    def recurrent(self, hidden: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         inputs = torch.cat([hidden, self._one_hot.index_select(0, actions)], dim=1)
         self._next = linear(linear(inputs, self._weights[0]).relu_(), self._weights[1]).tanh_()
-        return self._next[:, :_STATE]
-
-    def predict(self, hidden: Tensor) -> Tensor:
-        return linear(linear(hidden, self._weights[2]).relu_(), self._weights[3])
+        after = self._next[:, :_STATE]
+        return after, linear(linear(after, self._weights[2]).relu_(), self._weights[3])
 
     def read(self, outputs: Tensor) -> Prediction:
         found, rewards = outputs.numpy(), self._next.numpy()[:, _STATE].copy()

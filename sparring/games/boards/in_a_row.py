@@ -18,7 +18,7 @@ from sparring.games.boards.game import Board, cell_names
 from sparring.games.boards.solver import Solved, solve
 
 # What an open line adds to its plane, by the stones that it lacks. No sum goes past the first.
-_LINE_WEIGHTS = np.array([0, 2, 0.5, 0.25], np.float32)
+LINE_WEIGHTS = np.array([0, 2, 0.5, 0.25], np.float32)
 _LINE_PLANES = "The net also sees open lines that lack up to this many stones"
 
 
@@ -41,7 +41,7 @@ class InARow(Board):
     ) -> None:
         self._cells = rows * columns
         self._geometry = columns, run, gravity
-        self._lines = _lines(rows, columns, run)
+        self.lines = _lines(rows, columns, run)
         self.typical_steps = min(3 * self._cells // 4, 20)
         names = cell_names(rows, columns)
         if (actions := columns if gravity else self._cells) <= 9:
@@ -63,7 +63,7 @@ class InARow(Board):
     def features(self, positions: Array) -> Array:
         columns, _, gravity = self._geometry
         planes = np.zeros((len(positions), self._cells, self.spec.shape[2]), np.float32)
-        _write_planes(np.ascontiguousarray(positions), self._lines, columns, gravity, planes)
+        _write_planes(np.ascontiguousarray(positions), self.lines, columns, gravity, planes)
         return planes.reshape(-1, *self.spec.shape)
 
     def transform(self, positions: Array, symmetries: Array) -> Array:
@@ -260,8 +260,8 @@ def _write_planes(
             mine, theirs = total & 7, total >> 3
             lacks = run - mine - theirs
             if (mine == 0 or theirs == 0) and 0 < lacks <= depth:
-                plane, weight = 2 + 2 * lacks + (mine == 0), _LINE_WEIGHTS[lacks]
+                plane, weight = 2 + 2 * lacks + (mine == 0), LINE_WEIGHTS[lacks]
                 for place in range(run):
                     cell = lines[line, place]
                     added = planes[row, cell, plane] + weight * (counts[cell] == 0)
-                    planes[row, cell, plane] = min(added, _LINE_WEIGHTS[1])
+                    planes[row, cell, plane] = min(added, LINE_WEIGHTS[1])

@@ -18,8 +18,8 @@ _NONE, _ONE = np.uint64(0), np.uint64(1)
 _ALL = ~_NONE
 _NOT_A, _NOT_H = np.uint64(0xFEFEFEFEFEFEFEFE), np.uint64(0x7F7F7F7F7F7F7F7F)
 # The eight directions: a shift of the bits, and the squares that it reaches without wrapping.
-_SHIFTS = np.array([1, 9, 8, 7, -1, -9, -8, -7])
-_REACHED = np.array([_NOT_A, _NOT_A, _ALL, _NOT_H, _NOT_H, _NOT_H, _ALL, _NOT_A])
+SHIFTS = np.array([1, 9, 8, 7, -1, -9, -8, -7])
+REACHED = np.array([_NOT_A, _NOT_A, _ALL, _NOT_H, _NOT_H, _NOT_H, _ALL, _NOT_A])
 # Black has e4 and d5, and white d4 and e5.
 _START = np.array([1 << 28 | 1 << 35, 1 << 27 | 1 << 36], np.uint64)
 _CORNERS = np.isin(np.arange(65), [0, 7, 56, 63])
@@ -98,9 +98,9 @@ def _corners_first(view: View) -> Array:
 
 @inlined
 def _shifted(squares: np.uint64, direction: int) -> np.uint64:
-    shift = _SHIFTS[direction]
+    shift = SHIFTS[direction]
     moved = squares << np.uint64(shift) if shift > 0 else squares >> np.uint64(-shift)
-    return moved & _REACHED[direction]
+    return moved & REACHED[direction]
 
 
 @inlined

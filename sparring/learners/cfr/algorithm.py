@@ -26,7 +26,7 @@ class Cfr(Algorithm):
         settings.temperature.check("learner.temperature")
         self._layout = make_layout(self._poker.rules, settings.abstraction)
 
-    def actor(self) -> Actor:
+    def actor(self, device: str = "cpu") -> Actor:
         return CfrActor(self._poker, self.settings)
 
     def learner(self, seed: int, device: str) -> Learner:

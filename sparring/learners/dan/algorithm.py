@@ -21,10 +21,10 @@ class Dan(Algorithm):
         if settings.net.width % settings.net.heads:
             raise InputError("learner.net.width must be a multiple of learner.net.heads.")
 
-    def actor(self) -> Actor:
+    def actor(self, device: str = "cpu") -> Actor:
         from sparring.learners.dan.policy import DanActor
 
-        return DanActor(self._routing, self.settings)
+        return DanActor(self._routing, self.settings, device)
 
     def learner(self, seed: int, device: str) -> Learner:
         from sparring.learners.dan.learner import DanLearner

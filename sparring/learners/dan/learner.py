@@ -1,7 +1,6 @@
 """REINFORCE against a frozen greedy rollout, which is replaced on a paired t-test."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 import numpy as np
 from torch import Tensor
@@ -44,12 +43,12 @@ class DanLearner(Learner):
         settings, losses = self._settings, []
         for batch in batches:
             for group in read_groups(batch.records, settings.instances):
-                losses.append(self._optimizer.accumulate_and_step(self._losses(group)))
+                losses.append({"policy": self._optimizer.accumulate_and_step(self._losses(group))})
                 self._untested += len(group.instances.points)
         if self._untested >= settings.baseline.every:
             self._untested = 0
             self._test_baseline(seed)
-        return {"policy": fmean(losses or [0]), "baselines-replaced": self._replacements}
+        return tensors.mean_losses(losses) | {"baselines-replaced": self._replacements}
 
     def weights(self) -> Arrays:
         return tensors.modules_arrays(self._nets)

@@ -46,10 +46,10 @@ class DanPolicy(RoutePolicy):
 
 
 class DanActor(Actor):
-    def __init__(self, game: Routing, settings: DanSettings) -> None:
+    def __init__(self, game: Routing, settings: DanSettings, device: str) -> None:
         self._game = game
         self._settings = settings
-        self._nets = {name: make_net(settings.net, 0, "cpu") for name in ("net", "baseline")}
+        self._nets = {name: make_net(settings.net, 0, device) for name in ("net", "baseline")}
 
     def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
         tensors.load_modules(self._nets, weights.arrays)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sparring.core.settings import setting
-from sparring.learning.settings import MuonSettings
+from sparring.learning.settings import GPU_SELF_PLAY, MuonSettings
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class BaselineSettings:
 
 @dataclass(frozen=True)
 class DanSettings:
+    gpu_self_play: bool = setting(False, GPU_SELF_PLAY)
     net: NetSettings = NetSettings()
     fit: MuonSettings = MuonSettings()
     baseline: BaselineSettings = BaselineSettings()

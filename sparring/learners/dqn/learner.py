@@ -46,14 +46,14 @@ class DqnLearner(ReplayingLearner):
         losses = functional.smooth_l1_loss(taken, targets, reduction="none")
         return losses.dot(net.tensor(sample.weights / len(losses))), taken.detach() - targets
 
-    def _train(self, sample: Sample) -> dict[str, float]:
+    def _train(self, sample: Sample) -> dict[str, Tensor]:
         loss, errors = self.loss(sample)
         self._optimizer.step(loss)
         if self._settings.replay.priority:
             self._buffer.update_priorities(sample.places, errors)
         if int(self._optimizer.updates) % self._settings.target_every == 0:
             self._target.load_state_dict(self._net.state_dict())
-        return {"q": loss.item()}
+        return {"q": loss.detach()}
 
 
 def _dueling_q(net: ActorCritic, inputs: Tensor, teams: Tensor) -> Tensor:

@@ -53,10 +53,10 @@ class ModelFree(Algorithm):
     def new_policy(self, device: str, exploring: bool) -> "NetPolicy":
         """With weights that are yet to be loaded."""
 
-    def actor(self) -> Actor:
+    def actor(self, device: str = "cpu") -> Actor:
         from sparring.learners.model_free.actor import SelfPlayActor
 
-        new_policy = partial(self.new_policy, "cpu", exploring=True)
+        new_policy = partial(self.new_policy, device, exploring=True)
         return SelfPlayActor(self.records, new_policy, partial(find_opponent, self.game))
 
     def policy(self, exported: Arrays, device: str) -> Policy:

@@ -1,11 +1,10 @@
 """What model-free learners share: reading trajectories, and for some a replay buffer."""
 
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from sparring.core.arrays import Array, Arrays
 from sparring.core.learner import Learner
@@ -91,7 +90,7 @@ class ReplayingLearner(ModelFreeLearner):
         self._owed = 0.0
 
     @abstractmethod
-    def _train(self, sample: Sample) -> dict[str, float]: ...
+    def _train(self, sample: Sample) -> dict[str, Tensor]: ...
 
     def _learn(
         self, trajectories: Trajectories, teams: Array, rng: np.random.Generator
@@ -116,12 +115,9 @@ class ReplayingLearner(ModelFreeLearner):
         if len(self._buffer) < min(settings.replay.warm_up, settings.replay.capacity):
             return {}
         updates, self._owed = divmod(self._owed + settings.replay.updates_per_step * len(rows), 1)
-        totals: dict[str, float] = defaultdict(float)
-        for _ in range(int(updates)):
-            for name, loss in self._train(self._buffer.sample(settings.fit.batch)).items():
-                totals[name] += loss / updates
+        losses = [self._train(self._buffer.sample(settings.fit.batch)) for _ in range(int(updates))]
         self.rows_trained += int(updates) * settings.fit.batch
-        return dict(totals)
+        return tensors.mean_losses(losses)
 
     def state_dict(self) -> Arrays:
         own = tensors.nest("replay", self._buffer.state_dict()) | {"owed": np.array([self._owed])}

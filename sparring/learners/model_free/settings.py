@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sparring.core.settings import setting
-from sparring.learning.settings import OWN_MODULE, WEIGHT_DECAY, OptimizerSettings
+from sparring.learning.settings import GPU_SELF_PLAY, OWN_MODULE, WEIGHT_DECAY, OptimizerSettings
 
 MAX_UNITS = 4096
 
@@ -51,6 +51,7 @@ class ReplaySettings:
 class ReplayingSettings:
     discount: float = setting(0.99, "For each decision", low=0.01, high=1, fixed=True)
     reward_scale: float = setting(1.0, "Rewards are learned times this", low=1e-9, fixed=True)
+    gpu_self_play: bool = setting(False, GPU_SELF_PLAY)
     net: NetSettings = NetSettings(activation="relu", shared=True)
     replay: ReplaySettings = ReplaySettings()
     fit: FitSettings = FitSettings(max_gradient_norm=10.0)

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pyarrow as pa
+import torch
 
 from sparring.core.arrays import Array, sample_rows
 from sparring.core.copyable import Copyable, Positions
@@ -18,6 +19,7 @@ from sparring.core.trajectories import masks
 from sparring.core.trajectory_records import TEACHER
 from sparring.games.opponents import find_opponent
 from sparring.learners.lineups import TEACHER_NOISE, draw_lineup
+from sparring.learners.muzero.inference import has_bfloat16
 from sparring.learners.muzero.nets import make_net
 from sparring.learners.muzero.planner import NetPlanner
 from sparring.learners.muzero.records import SearchRecords, has_ended
@@ -111,9 +113,10 @@ class MuZeroActor(Actor):
         self._records = records
         self._positions = positions
         self._settings = settings
+        bfloat16 = settings.bfloat16_self_play and has_bfloat16(torch.device(device))
         # The first is the learner's, and the others are made when the league needs them.
         self._planners = functools.cache(
-            lambda place: NetPlanner(make_net(positions, settings, 0, device), settings)
+            lambda place: NetPlanner(make_net(positions, settings, 0, device), settings, bfloat16)
         )
         self._planner = self._planners(0)
         self._find_bot = functools.cache(functools.partial(find_opponent, self._game))
@@ -123,6 +126,7 @@ class MuZeroActor(Actor):
         arrays = dict(weights.arrays)
         length = float(arrays.pop("steps_per_game", [self._positions.typical_steps])[0])
         load_module(self._planner.net, arrays)
+        self._planner.start_cache()
         rng = np.random.default_rng(seed)
         waves, games, played = list[pa.Table](), 0, 0
         while not waves or played < _ENOUGH * steps:

@@ -35,6 +35,7 @@ class MuZero(Algorithm):
         super().__init__(game, settings)
         net = settings.net
         self.positions: Positions = game if isinstance(game, Copyable) else ObservedPositions(game)
+        self.learning_share = 0.5 if isinstance(game, Copyable) else 0.15
         if copies:
             self.positions = _turn_positions(game, settings)
             # Its actors step the game in Python for every simulation.
@@ -65,13 +66,9 @@ class MuZero(Algorithm):
                 message += " If the higher reward wins, set game.teams = [0, 1]."
             raise InputError(message)
 
-    def actor(self) -> Actor:
-        return self.actor_on("cpu")
-
-    def actor_on(self, device: str) -> Actor:
+    def actor(self, device: str = "cpu") -> Actor:
         from sparring.learners.muzero.actor import MuZeroActor
 
-        device = device if self.settings.gpu_self_play else "cpu"
         return MuZeroActor(self.records, self.positions, self.settings, device)
 
     def learner(self, seed: int, device: str) -> Learner:

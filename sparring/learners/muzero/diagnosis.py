@@ -40,7 +40,7 @@ def unroll_line(
     first_mover = state.acting[0].argmax()
     hidden, logits, values = planner.initial_inference(state.frames(row, net.history))
     while len(line.moves) < steps and not state.over[0]:
-        model = LearnedModel(net, hidden, settings.simulations, planner.discount)
+        model = LearnedModel(planner.inference, hidden, settings.simulations, planner.discount)
         move = search(model, logits, values, settings).moves
         if not net.positions.legal(state.now(row))[0, move[0]]:
             return line._replace(illegal=int(move[0]))

@@ -1,7 +1,6 @@
 """The learner: takes games in, refreshes old ones, and trains in proportion to what was played."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ from sparring.core.copyable import Positions
 from sparring.core.learner import Learner
 from sparring.core.records import Batch, count_steps
 from sparring.learners.lineups import IMITATION_REUSE, is_teachers
-from sparring.learners.muzero.losses import unroll, unrolled_losses
+from sparring.learners.muzero.losses import Targets, targets_of, unroll, unrolled_losses
 from sparring.learners.muzero.nets import make_net
 from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.planner import NetPlanner
@@ -75,13 +74,10 @@ class MuZeroLearner(Learner):
         shape = int(updates), settings.fit.batch
         self._rows = self._rows + shape[0] * shape[1]
         self._ticks = self._ticks + 1
-        totals: dict[str, float] = defaultdict(float)
-        if updates:
-            drawn = (each.reshape(shape) for each in self._replay.sample(shape[0] * shape[1], rng))
-            for numbers, weights in zip(*drawn, strict=True):
-                for name, loss in self._train(numbers, weights, rng).items():
-                    totals[name] += loss / updates
-        return dict(totals)
+        if not updates:
+            return {}
+        numbers, weights = self._replay.sample(shape[0] * shape[1], rng)
+        return self._train(numbers.reshape(shape), weights.reshape(shape), rng)
 
     def weights(self) -> Arrays:
         return self.export() | self._game_length()
@@ -117,20 +113,31 @@ class MuZeroLearner(Learner):
         return {"steps_per_game": np.array([self._steps_per_game])}
 
     def _train(self, numbers: Array, weights: Array, rng: np.random.Generator) -> dict[str, float]:
-        positions, settings = self._positions, self._settings
+        """A tick's updates, on the rows [updates, batch] of the replay buffer."""
+        positions, settings, fit = self._positions, self._settings, self._settings.fit
         views = len(positions.action_maps) if settings.replay.symmetries else 1
-        symmetries = rng.integers(views, size=len(numbers))
+        symmetries = rng.integers(views, size=numbers.size).reshape(numbers.shape)
         group = self._optimizer.process_group
-        own, share = group.shard(len(numbers))
-        batch = unroll(self._replay, positions, settings, numbers[own], symmetries[own])
-        losses, errors = unrolled_losses(self._net, batch, weights[own], settings.fit, self._device)
-        stacked = torch.stack(list(losses.values()))
-        self._optimizer.step(stacked.sum(), share)
-        self._replay.update_priorities(
-            numbers, group.all_gather(errors, len(numbers), self._device)
-        )
-        self._optimizer.update_average(self._net, self._averaged, settings.fit.averaging)
-        return dict(zip(losses, stacked.tolist(), strict=True))
+        own, share = group.shard(numbers.shape[1])
+
+        def build(update: int) -> Targets:
+            rows = numbers[update, own], symmetries[update, own]
+            batch = unroll(self._replay, positions, settings, *rows)
+            return targets_of(self._net, batch, weights[update, own], fit)
+
+        logged, firsts = [], []
+        for targets in tensors.prefetched(map(build, range(len(numbers))), self._device):
+            losses, outputs = unrolled_losses(self._net, targets, self._device, fit.mixed_precision)
+            self._optimizer.step(torch.stack(list(losses.values())).sum(), share)
+            self._optimizer.update_average(self._net, self._averaged, fit.averaging)
+            logged.append(losses)
+            if settings.replay.priority:
+                firsts.append((outputs, targets.first_values))
+        for drawn, (outputs, wanted) in zip(numbers, firsts, strict=False):
+            errors = (self._net.values(outputs.cpu().numpy()) - wanted).reshape(len(wanted), -1)
+            errors = group.all_gather(errors[:, 0], len(drawn), self._device)
+            self._replay.update_priorities(drawn, errors)
+        return tensors.mean_losses(logged)
 
     def _reanalyse(self, count: int, rng: np.random.Generator) -> None:
         if not count:
@@ -143,6 +150,6 @@ class MuZeroLearner(Learner):
         explore = self._settings.explore
         noise = RootNoise(rng, explore.dirichlet, explore.noise)
         found = self._planner.plan(replay.frames(numbers), search, noise)
-        replay.rows["value"][replay.places(numbers)] = found.values
+        replay.refresh(numbers, "value", found.values)
         if by_search:
-            replay.rows["policy"][replay.places(numbers)] = found.policies
+            replay.refresh(numbers, "policy", found.policies)

@@ -100,46 +100,65 @@ def returns(
     return found
 
 
-def unrolled_losses(
-    net: Net, batch: Unrolled, weights: Array, settings: FitSettings, device: str
-) -> tuple[dict[str, Tensor], Array]:
-    """Weighted losses by name, and the error [n] of the value at each sample's first step."""
+class Targets(NamedTuple):
+    """A batch as the losses take it. Building it needs no torch, so it can be done ahead."""
 
-    def tensor(array: Array) -> Tensor:
-        return to_device(np.ascontiguousarray(array), device)
+    observations: Array
+    moves: Array
+    # By head, the wanted distributions [classes, steps, n], each times its share of the loss.
+    wanted: dict[str, Array]
+    # The observations [unroll * n, size] that the model is to reconstruct, and their shares.
+    seen: tuple[Array, Array] | None
+    first_values: Array
 
+
+def targets_of(net: Net, batch: Unrolled, weights: Array, settings: FitSettings) -> Targets:
     steps, count = batch.reached.shape
-    # Weights, losses and the optimiser stay in full precision.
-    with torch.autocast(device.partition(":")[0], torch.bfloat16, settings.mixed_precision):
-        hidden = [net.represent(tensor(net.stack(batch.frames)))]
-        for moves in tensor(batch.moves):
-            hidden.append(net.dynamics_step(hidden[-1], moves))
-        states = torch.cat(hidden)
-        states, outputs = states.float(), net.predict(states).float()
-    policy, value, reward, goes_on = outputs.view(steps, count, -1).split(net.output_sizes, dim=2)
     share = (batch.reached * weights / (steps * count)).astype(np.float32)
 
-    def cross_entropy(logits: Tensor, wanted: Array, shares: Array) -> Tensor:
+    def weighted(wanted: Array, shares: Array) -> Array:
         # A softmax over a short last axis is several times slower than over a long first one.
-        logs = logits.permute(2, 0, 1).contiguous().log_softmax(dim=0)
-        return -(logs * tensor((wanted * shares[..., None]).transpose(2, 0, 1))).sum()
+        return np.ascontiguousarray((wanted * shares[..., None]).transpose(2, 0, 1))
 
-    wanted = two_hot(batch.values.reshape(steps, -1), net.value_bins)
-    sides = wanted.shape[1] // count
+    values = two_hot(batch.values.reshape(steps, -1), net.value_bins)
+    sides = values.shape[1] // count
     value_shares = share * ~batch.ended * np.float32(settings.value_weight / sides)
-    losses = {
-        "policy": cross_entropy(policy, batch.policies, share),
-        "value": cross_entropy(value.reshape(wanted.shape), wanted, value_shares.repeat(sides, 1)),
+    wanted = {
+        "policy": weighted(batch.policies, share),
+        "value": weighted(values, value_shares.repeat(sides, 1)),
     }
+    seen = None
     if steps > 1:
         ending = np.stack([batch.ended[1:], ~batch.ended[1:]], axis=2)
-        rewards = two_hot(batch.rewards, net.reward_bins)
-        losses["reward"] = cross_entropy(reward[1:], rewards, share[1:])
-        losses["ending"] = cross_entropy(goes_on[1:], ending, share[1:])
+        wanted["reward"] = weighted(two_hot(batch.rewards, net.reward_bins), share[1:])
+        wanted["ending"] = weighted(ending, share[1:])
     if steps > 1 and settings.observation_weight:
-        seen = net.positions.features(batch.states[1:].reshape(-1, batch.states.shape[2]))
-        missed = net.decode(states[count:]) - tensor(seen).flatten(1)
-        errors = torch.linalg.vector_norm(missed, dim=1).square()
-        losses["observation"] = errors @ tensor(share[1:].ravel()) * settings.observation_weight
-    missed_values = net.values(outputs[:count].detach().cpu().numpy()) - batch.values[0]
-    return losses, missed_values.reshape(count, -1)[:, 0]
+        features = net.positions.features(batch.states[1:].reshape(-1, batch.states.shape[2]))
+        seen = features.reshape(len(features), -1), share[1:].ravel() * settings.observation_weight
+    moves = np.ascontiguousarray(batch.moves)
+    return Targets(net.stack(batch.frames), moves, wanted, seen, batch.values[0])
+
+
+def unrolled_losses(
+    net: Net, targets: Targets, device: str, bfloat16: bool
+) -> tuple[dict[str, Tensor], Tensor]:
+    """Weighted losses by name, and the outputs [n, ...] at each sample's first step."""
+    count = len(targets.observations)
+    # Weights, losses and the optimiser stay in full precision.
+    with torch.autocast(device.partition(":")[0], torch.bfloat16, bfloat16):
+        hidden = [net.represent(to_device(targets.observations, device))]
+        for moves in to_device(targets.moves, device):
+            hidden.append(net.dynamics_step(hidden[-1], moves))
+        states = torch.cat(hidden) if len(hidden) > 1 else hidden[0]
+        outputs = net.predict(states).float()
+        decoded = net.decode(states[count:]) if targets.seen else None
+    policy, value, reward, ending = outputs.view(len(hidden), count, -1).split(net.output_sizes, 2)
+    logits = {"policy": policy, "value": value, "reward": reward[1:], "ending": ending[1:]}
+    losses = {}
+    for name, wanted in targets.wanted.items():
+        by_class = logits[name].reshape(*wanted.shape[1:], -1).permute(2, 0, 1).contiguous()
+        losses[name] = -(by_class.log_softmax(dim=0) * to_device(wanted, device)).sum()
+    if targets.seen and decoded is not None:
+        seen, shares = (to_device(each, device) for each in targets.seen)
+        losses["observation"] = torch.linalg.vector_norm(decoded - seen, dim=1).square() @ shares
+    return losses, outputs[:count].detach()

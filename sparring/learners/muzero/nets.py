@@ -27,6 +27,8 @@ class Net(nn.Module, ABC):
     the reward and whether the game goes on, side by side."""
 
     state_size: int
+    # The multiplications that a hidden layer takes for one position.
+    layer_cost: int
     shift: Tensor
     scale: Tensor
 
@@ -156,6 +158,7 @@ class Mlp(Net):
         super().__init__(positions, settings)
         net, (rows, columns, planes) = settings.net, self.feature_shape
         self.state_size = width = net.width
+        self.layer_cost = width * width
         inputs, spec = rows * columns * self.input_planes, positions.spec
         self.own = OwnNet(net.module, spec.shape) if net.module else None
         self.stem = nn.Linear(inputs + (self.own.width - spec.size if self.own else 0), width)
@@ -196,6 +199,7 @@ class ResNet(Net):
         width = net.width
         self._shape = (rows, columns, net.width)
         self.state_size = math.prod(self._shape)
+        self.layer_cost = 9 * width * self.state_size
         marks = torch.tensor(positions.action_planes).sum(dim=3).flatten(1)
         # Where the game does not say which cell an action is for, a dense layer reads all cells.
         self.dense = None

@@ -10,25 +10,32 @@ from sparring.core.arrays import Array
 from sparring.core.copyable import Copyable, Frames
 from sparring.core.policy import View, finite_outputs
 from sparring.games.adapters.copying import Chance
+from sparring.games.boards.tensor_rules import tensor_rules
+from sparring.learners.muzero.inference import Inference
 from sparring.learners.muzero.nets import Net
 from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.settings import MuZeroSettings
+from sparring.learners.muzero.tensor_models import TensorLearnedModel, TensorRulesModel
 from sparring.learning.tensors import to_device
+from sparring.search.cache import EvaluationCache
 from sparring.search.copies import CopiesModel, LeafEvaluator
-from sparring.search.mcts import Model, Prediction, SearchSettings
-from sparring.search.policy import Planner, RulesModel
+from sparring.search.mcts import Model, Prediction, SearchSettings, Simulator
+from sparring.search.policy import Evaluator, Planner, RulesModel
+from sparring.search.tensor_trees import bytes_of_tree
 
 # A larger batch is searched in parts. On a CPU, larger parts fall out of the caches.
 _BYTES_AT_ONCE = {"cpu": 64 << 20, "cuda": 2 << 30}
 # A guess at what a copy of a game takes, besides as much as its observation.
 _COPY_BYTES = 512
+# Fewer trees are searched sooner by the CPU, though it waits for the GPU in each simulation.
+LEAST_TREES_ON_GPU = 512
 _NEVER = np.float32(-np.inf)
 
 
 class LearnedModel:
     """Knows nothing of the rules below the root, not even which moves are legal."""
 
-    def __init__(self, net: Net, roots: Tensor, simulations: int, discount: float) -> None:
+    def __init__(self, net: Inference, roots: Tensor, simulations: int, discount: float) -> None:
         self.discount = discount
         self._net = net
         self._trees = np.arange(len(roots))
@@ -40,26 +47,38 @@ class LearnedModel:
         device = self._states.device
         rows = to_device(parents * len(self._trees) + self._trees, device)
         before = self._rows.index_select(0, rows)
-        self._states[node] = hidden = self._net.dynamics_step(before, to_device(actions, device))
-        return self._net.read(self._net.predict(hidden))
+        self._states[node], outputs = self._net.recurrent(before, to_device(actions, device))
+        return self._net.read(outputs)
 
 
 class NetPlanner(Planner):
-    def __init__(self, net: Net, settings: MuZeroSettings) -> None:
+    def __init__(self, net: Net, settings: MuZeroSettings, bfloat16: bool = False) -> None:
         self.net = net
+        self.inference = Inference(net, bfloat16)
         self.history = settings.net.history
         self.value_bound = net.value_bins[-1]
         self.discount = settings.signed_discount(net.positions)
         self._learned = settings.model == "learned"
-        self._device = next(net.parameters()).device
+        self.device = next(net.parameters()).device
+        on_gpu = self.device.type == "cuda"
+        self._rules = tensor_rules(net.positions, self.device) if on_gpu else None
+        self._can_stay_on_gpu = on_gpu and bool(self._learned or (self._rules and not self.history))
+        self._evaluate_leaves: Evaluator = self._evaluate
 
     plan = torch.inference_mode()(Planner.plan)
+
+    def start_cache(self) -> None:
+        """Call it again whenever the weights change. A net's last bit depends on its batch, so only
+        work that is repeated as a whole may have a cache."""
+        if isinstance(game := self.net.positions, Copyable) and not self._learned:
+            sample = game.state_at(game.blank[None]).frames(np.arange(1), self.history)
+            self._evaluate_leaves = EvaluationCache(self._evaluate, sample, game.spec.choices)
 
     def initial_inference(self, frames: Frames) -> tuple[Tensor, Array, Array]:
         """Hidden states, logits that rule illegal moves out, and values."""
         net = self.net
-        hidden = net.represent(to_device(net.stack(frames), self._device))
-        outputs = finite_outputs(net.predict(hidden).cpu().numpy())
+        hidden, found = self.inference.initial(to_device(net.stack(frames), self.device))
+        outputs = finite_outputs(found.cpu().numpy())
         legal = net.positions.legal(frames.positions[:, 0])
         values = net.values(outputs)
         if isinstance(net.positions, TurnPositions):
@@ -68,14 +87,19 @@ class NetPlanner(Planner):
 
     def roots(
         self, frames: Frames, settings: SearchSettings, seed: int
-    ) -> tuple[Model, Array, Array]:
+    ) -> tuple[Model | Simulator, Array, Array]:
         hidden, logits, values = self.initial_inference(frames)
         positions, simulations, discount = self.net.positions, settings.simulations, self.discount
-        model: Model
+        on_gpu = self._can_stay_on_gpu and simulations and len(hidden) >= LEAST_TREES_ON_GPU
+        model: Model | Simulator
         if self._learned or not simulations:
-            model = LearnedModel(self.net, hidden, simulations, discount)
+            kind = TensorLearnedModel if on_gpu else LearnedModel
+            model = kind(self.inference, hidden, simulations, discount)
+        elif on_gpu and self._rules:
+            now = frames.positions[:, 0]
+            model = TensorRulesModel(self.inference, self._rules, now, simulations, discount)
         elif isinstance(positions, Copyable):
-            model = RulesModel(positions, self._evaluate, frames, simulations, discount)
+            model = RulesModel(positions, self._evaluate_leaves, frames, simulations, discount)
         else:
             assert isinstance(positions, TurnPositions) and frames.tables
             leaves = LeafEvaluator(lambda game, seat: game.observe(seat), self._evaluate_observed)
@@ -91,8 +115,11 @@ class NetPlanner(Planner):
         elif isinstance(positions := self.net.positions, TurnPositions):
             copies = settings.outcomes if positions.game.copies.has_chance else 1
             node_bytes += copies * (_COPY_BYTES + positions.blank.nbytes)
-        fitting = max(1, _BYTES_AT_ONCE[self._device.type] // (node_bytes * (simulations + 1)))
-        return min(fitting, 1024) if self._device.type == "cpu" else fitting
+        tree_bytes = node_bytes * (simulations + 1)
+        if self._can_stay_on_gpu:
+            tree_bytes += bytes_of_tree(simulations, self.net.positions.spec.choices)
+        fitting = max(1, _BYTES_AT_ONCE[self.device.type] // tree_bytes)
+        return min(fitting, 1024) if self.device.type == "cpu" else fitting
 
     def _evaluate(self, frames: Frames) -> tuple[Array, Array]:
         return self.initial_inference(frames)[1:]

@@ -34,18 +34,18 @@ class Replay:
             ("state", blank.dtype, blank.shape),
         ]
         row_type = np.dtype(layout, align=True)
-        storage = MemoryStorage(settings.positions)
+        self._storage = storage = MemoryStorage(settings.positions)
         self._buffer = ReplayBuffer(storage)
         # Writing no rows shapes the columns.
         storage.write(_columns(np.zeros(0, row_type), np.zeros(0, np.float32)), self._buffer.rng)
-        self.rows = storage.column("rows").view(row_type)[:, 0]
+        self.rows = storage.column("rows", tracked=True).view(row_type)[:, 0]
         # Below 0 for rows that are not to be trained on: last states, and openings.
-        self._errors = storage.column("errors")
+        self._errors = storage.column("errors", tracked=not settings.priority)
         self._oldest = 0
 
     @property
     def seen(self) -> int:
-        return self._buffer.storage.seen
+        return self._storage.seen
 
     def add(self, games: SearchedGames) -> None:
         lengths, targets = games.lengths, games.targets
@@ -98,6 +98,10 @@ class Replay:
     def update_priorities(self, numbers: Array, errors: Array) -> None:
         self._errors[self.places(numbers)] = np.nan_to_num(np.abs(errors), posinf=0)
 
+    def refresh(self, numbers: Array, column: str, values: Array) -> None:
+        self.rows[column][self.places(numbers)] = values
+        self._storage.changed[self.places(numbers)] = True
+
     def places(self, numbers: Array) -> Array:
         return numbers % len(self.rows)
 
@@ -109,14 +113,17 @@ class Replay:
         return Frames(self.rows["state"][places], moves)
 
     def state_dict(self) -> Arrays:
-        held = self.places(np.arange(self._first_wanted(), self.seen))
-        rows = self.rows.view(np.uint8).reshape(len(self.rows), -1)[held]
-        return {"rows": rows, "errors": self._errors[held], "seen": np.array([self.seen])}
+        counts = {"seen": np.array([self.seen]), "oldest": np.array([self._oldest])}
+        return self._storage.state_dict() | counts
 
     def load_state_dict(self, state: Arrays) -> None:
-        rows = np.ascontiguousarray(state["rows"]).view(self.rows.dtype).ravel()
-        self._buffer.storage.seen = self._oldest = int(state["seen"][0]) - len(rows)
-        self._append(rows, state["errors"])
+        rows, errors, seen = state["rows"], state["errors"], int(state["seen"][0])
+        # Checkpoints of format 1 have the rows in order, and later ones as they lie in the ring.
+        if "oldest" in state:
+            held = np.arange(int(state["oldest"][0]), seen) % max(1, len(rows))
+            rows, errors = rows[held], errors[held]
+        self._storage.seen = self._oldest = seen - len(rows)
+        self._append(np.ascontiguousarray(rows).view(self.rows.dtype).ravel(), errors)
 
     def _append(self, rows: Array, errors: Array) -> None:
         self._buffer.extend(_columns(rows, errors))

@@ -7,6 +7,7 @@ from typing import Literal
 from sparring.core.copyable import Positions
 from sparring.core.settings import setting
 from sparring.learning.settings import (
+    GPU_SELF_PLAY,
     OWN_MODULE,
     RATE,
     RATE_DECAY,
@@ -95,7 +96,8 @@ class MuZeroSettings:
     model: Literal["learned", "rules"] = setting(
         "learned", "What search plans with: learned (MuZero) or rules (AlphaZero)", fixed=True
     )
-    gpu_self_play: bool = setting(False, "Actors search on a GPU; for large nets and large ticks")
+    gpu_self_play: bool = setting(False, GPU_SELF_PLAY)
+    bfloat16_self_play: bool = setting(True, "For large batches, where the processor has it")
     net: NetSettings = NetSettings()
     search: SearchSettings = SearchSettings()
     test_search: SearchSettings = SearchSettings(simulations=200, root="puct")

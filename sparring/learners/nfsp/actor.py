@@ -21,7 +21,7 @@ from sparring.learners.nfsp.encoder import IncrementalEncoder
 from sparring.learners.nfsp.experience import AVERAGE, EXPLORING, RESPONSE, expected_payoffs
 from sparring.learners.nfsp.nets import Net, make_nets
 from sparring.learners.nfsp.settings import NfspSettings
-from sparring.learning.tensors import gather_parameters
+from sparring.learning.tensors import gather_parameters, to_device
 
 
 class Hands(NamedTuple):
@@ -32,16 +32,16 @@ class Hands(NamedTuple):
 
 
 class NfspActor(Actor):
-    def __init__(self, game: Poker, settings: NfspSettings) -> None:
+    def __init__(self, game: Poker, settings: NfspSettings, device: str = "cpu") -> None:
         self._game = game
         self._settings = settings
-        self._average = make_nets(game, settings.net, False, "cpu")
-        self._q = make_nets(game, settings.net, True, "cpu")
-        self._parameters = gather_parameters([*self._average, *self._q]).numpy()
+        self._average = make_nets(game, settings.net, False, device)
+        self._q = make_nets(game, settings.net, True, device)
+        self._parameters = gather_parameters([*self._average, *self._q])
 
     @torch.inference_mode()
     def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
-        self._parameters[:] = weights.arrays["parameters"]
+        self._parameters.copy_(to_device(weights.arrays["parameters"], "cpu"))
         count = max(1, round(steps / float(weights.arrays["steps_per_hand"][0])))
         rng, rules = np.random.default_rng(seed), self._game.rules
         responds = rng.random((count, 2)) < self._settings.anticipatory
@@ -118,6 +118,7 @@ class _Anticipatory(Policy):
             if (found := reader.step(live, features, node_of, codes)) is None:
                 continue
             acting, asked, inverse, outputs = found
+            outputs = outputs.cpu()
             finite_outputs(outputs.numpy())
             if index < self._first_q:
                 answers = masked_softmax(outputs.numpy(), menus[asked] != engine.NO_MOVE)

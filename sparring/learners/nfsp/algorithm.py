@@ -16,6 +16,7 @@ class Nfsp(Algorithm):
     Settings = NfspSettings
     settings: NfspSettings
     replays = splits_batches = True
+    learning_share = 0.5
 
     def __init__(self, game: Game, settings: NfspSettings) -> None:
         super().__init__(game, settings)
@@ -25,12 +26,12 @@ class Nfsp(Algorithm):
             raise InputError("learner.net.joint_layers needs at least one layer.")
         settings.temperature.check("learner.temperature")
 
-    def actor(self) -> Actor:
+    def actor(self, device: str = "cpu") -> Actor:
         from sparring.learners.nfsp.actor import NfspActor
         from sparring.learners.nfsp.small_actor import SmallGameActor
 
         kind = SmallGameActor if is_small(self._poker.rules) else NfspActor
-        return kind(self._poker, self.settings)
+        return kind(self._poker, self.settings, device)
 
     def learner(self, seed: int, device: str) -> Learner:
         from sparring.learners.nfsp.learner import NfspLearner

@@ -38,7 +38,7 @@ class _Seat(QLearning):
             imitated |= modes == experience.EXPLORING
         self.average.add(transitions[imitated, : self._width + 1], rng)
 
-    def update_average(self, rng: np.random.Generator) -> float:
+    def update_average(self, rng: np.random.Generator) -> torch.Tensor:
         self.average.optimizer.finish_step()
         net = self.average.net
         rows = self.average.sample(1, rng)
@@ -75,7 +75,7 @@ class NfspLearner(Learner):
             modes[:] = experience.AVERAGE
         hands = sum(batch.records.num_rows for batch in batches)
         self._steps_per_hand = max(1.0, len(seats) / max(hands, 1))
-        losses: dict[str, list[float]] = {"q_loss": [], "average_loss": []}
+        losses: dict[str, list[torch.Tensor]] = {"q_loss": [], "average_loss": []}
         for index, seat in enumerate(self.seats):
             own = slice(None) if len(self.seats) == 1 else seats == index
             seat.add(transitions[own], modes[own], rng)
@@ -87,7 +87,7 @@ class NfspLearner(Learner):
             seat.tick += 1
         for trainer in self._trainers:
             trainer.optimizer.finish_step()
-        return {name: sum(found) / len(found) for name, found in losses.items() if found}
+        return {name: float(torch.stack(found).mean()) for name, found in losses.items() if found}
 
     def join(self, process_group: ProcessGroup) -> None:
         for trainer in self._trainers:

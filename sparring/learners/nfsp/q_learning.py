@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sparring.core.arrays import Array
 from sparring.games.poker.game import Poker
@@ -40,10 +41,10 @@ class QLearning:
         self._target_weights = tensors.gather_parameters([self.target])
         self.tick = 0
 
-    def update_q(self, rng: np.random.Generator) -> list[float]:
+    def update_q(self, rng: np.random.Generator) -> list[Tensor]:
         """One tick's updates. Those that share a target net have their targets made together."""
         settings, optimizer = self._settings.q, self.q.optimizer
-        losses: list[float] = []
+        losses: list[Tensor] = []
         while len(losses) < settings.updates_per_tick:
             optimizer.finish_step()
             until_copy = settings.target_every - int(optimizer.updates) % settings.target_every
@@ -57,7 +58,7 @@ class QLearning:
                 self._target_weights.copy_(optimizer.weights)
         return losses
 
-    def _train_q(self, views: Array, actions: Array, continues: Array, returns: Array) -> float:
+    def _train_q(self, views: Array, actions: Array, continues: Array, returns: Array) -> Tensor:
         self.q.optimizer.finish_step()
         settings, net = self._settings.q, self.q.net
         inputs, row_of = encode_views(self._game, views, self._recurrent)

@@ -9,7 +9,7 @@ from sparring.core.arrays import Array
 from sparring.core.errors import InputError
 from sparring.core.settings import setting
 from sparring.games.poker.rules import Rules
-from sparring.learning.settings import RATE, InverseTimeSchedule, OptimizerSettings
+from sparring.learning.settings import GPU_SELF_PLAY, RATE, InverseTimeSchedule, OptimizerSettings
 
 MAX_UNITS = 4096
 MAX_BUFFER = 200_000_000
@@ -105,6 +105,7 @@ class NfspSettings:
     anticipatory: float = setting(
         0.1, "Chance that a seat plays a hand by its best response", low=0.001, high=1
     )
+    gpu_self_play: bool = setting(False, GPU_SELF_PLAY)
     net: NetSettings = NetSettings()
     q: QSettings = QSettings()
     average: AverageSettings = AverageSettings()

@@ -21,8 +21,8 @@ from sparring.learners.nfsp.settings import NfspSettings
 
 
 class SmallGameActor(NfspActor):
-    def __init__(self, game: Poker, settings: NfspSettings) -> None:
-        super().__init__(game, settings)
+    def __init__(self, game: Poker, settings: NfspSettings, device: str = "cpu") -> None:
+        super().__init__(game, settings, device)
         rules, levels = game.rules, betting_tree(game.rules)
         histories, self._nodes = (np.concatenate([level[i] for level in levels]) for i in (0, 1))
         self._histories = histories
@@ -53,7 +53,7 @@ class SmallGameActor(NfspActor):
         tables = Tables(rules, cards.deal(rules, len(responds), seed))
         net_of = self._inputs.tables["seat"] % len(self._q)
         logits, outputs = (
-            torch.stack([net(self._inputs) for net in nets])[net_of, np.arange(len(net_of))]
+            torch.stack([net(self._inputs) for net in nets]).cpu()[net_of, np.arange(len(net_of))]
             for nets in (self._average, self._q)
         )
         finite_outputs(outputs.numpy())

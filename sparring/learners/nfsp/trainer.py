@@ -32,10 +32,10 @@ class Trainer:
         own = self.optimizer.process_group.shard(size).rows
         return rows.reshape(batches, size, -1)[:, own].reshape(-1, rows.shape[1])
 
-    def start_step(self, loss: Tensor) -> float:
+    def start_step(self, loss: Tensor) -> Tensor:
         shard = self.optimizer.process_group.shard(self._settings.batch)
         self.optimizer.start_step(loss, shard.share)
-        return loss.item()
+        return loss.detach()
 
     def state_dict(self) -> Arrays:
         optimizer, storage = self.optimizer, self.buffer.storage

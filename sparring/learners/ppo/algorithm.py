@@ -30,6 +30,8 @@ class Reinforce(ModelFree):
 
     def __init__(self, game: Game, settings: ReinforceSettings) -> None:
         super().__init__(game, settings)
+        # A game that is replayed is compiled, and the others step in Python.
+        self.learning_share = 0.5 if game.replays else 0.15
         if settings.magnet.weight and not (game.spec.heads and settings.averaging):
             raise InputError(
                 "learner.magnet needs discrete actions, and learner.averaging above 0."
@@ -73,8 +75,8 @@ class PokerPpo(Algorithm):
             raise InputError("poker-ppo has one net for both seats: keep learner.net.shared_seats.")
         self._playing = Nfsp(game, settings.as_nfsp())
 
-    def actor(self) -> Actor:
-        return self._playing.actor()
+    def actor(self, device: str = "cpu") -> Actor:
+        return self._playing.actor(device)
 
     def learner(self, seed: int, device: str) -> Learner:
         from sparring.learners.ppo.poker_learner import PokerPpoLearner

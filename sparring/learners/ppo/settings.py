@@ -7,6 +7,7 @@ from typing import Literal
 from sparring.core.settings import setting
 from sparring.learners.model_free.settings import FitSettings, NetSettings
 from sparring.learners.nfsp import settings as nfsp
+from sparring.learning.settings import GPU_SELF_PLAY
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class ReinforceSettings(UpdateSettings):
     averaging: float = setting(
         0.0, "The mean weights of about this share of the updates are served", low=0, high=1
     )
+    gpu_self_play: bool = setting(False, GPU_SELF_PLAY)
     magnet: Regulariser = Regulariser()
     net: NetSettings = NetSettings()
     fit: FitSettings = FitSettings()
@@ -95,6 +97,7 @@ class PokerPpoSettings(UpdateSettings):
     balance: float = setting(
         0.0, "Equal decisions of a batch together weigh their count ^ (1 - this)", low=0, high=1
     )
+    gpu_self_play: bool = setting(False, GPU_SELF_PLAY)
     magnet: Magnet = Magnet()
     net: nfsp.NetSettings = nfsp.NetSettings()
     fit: FitSettings = FitSettings(batch=8192, max_gradient_norm=5.0)

@@ -13,6 +13,7 @@ from sparring.learners.router.settings import RouterSettings
 class Router(Algorithm):
     Settings = RouterSettings
     settings: RouterSettings
+    learning_share = 0.5
 
     def __init__(self, game: Game, settings: RouterSettings) -> None:
         super().__init__(game, settings)
@@ -21,10 +22,10 @@ class Router(Algorithm):
         if settings.net.width % 4:
             raise InputError("learner.net.width must be a multiple of 4, the number of heads.")
 
-    def actor(self) -> Actor:
+    def actor(self, device: str = "cpu") -> Actor:
         from sparring.learners.router.policy import RouterActor
 
-        return RouterActor(self._routing, self.settings)
+        return RouterActor(self._routing, self.settings, device)
 
     def learner(self, seed: int, device: str) -> Learner:
         from sparring.learners.router.learner import RouterLearner

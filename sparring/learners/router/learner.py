@@ -1,8 +1,6 @@
 """The learner: one update for each group of instances, which it sees once."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 
 import numpy as np
 import torch
@@ -11,7 +9,7 @@ from sparring.core.arrays import Arrays
 from sparring.core.learner import Learner
 from sparring.core.records import Batch
 from sparring.games.routing.records import read_groups
-from sparring.learners.router.losses import losses_of
+from sparring.learners.router.losses import losses_of, targets_of
 from sparring.learners.router.nets import make_net
 from sparring.learners.router.settings import RouterSettings
 from sparring.learning import tensors
@@ -21,6 +19,7 @@ from sparring.learning.optimizer import Optimizer
 class RouterLearner(Learner):
     def __init__(self, settings: RouterSettings, seed: int, device: str) -> None:
         self._settings = settings
+        self._device = device
         # The second is a running mean of the first. The first plays, and the second is served.
         self._net, self._averaged = (make_net(settings.net, seed, device) for _ in range(2))
         self._optimizer = Optimizer(
@@ -29,18 +28,18 @@ class RouterLearner(Learner):
         self._modules = {"net": self._net, "averaged": self._averaged, "optimiser": self._optimizer}
 
     def update(self, batches: Sequence[Batch], seed: int) -> dict[str, float]:
-        fit = self._settings.fit
-        rng = np.random.default_rng(seed)
-        logged = defaultdict(list)
-        for batch in batches:
-            for group in read_groups(batch.records, self._settings.instances):
-                losses = losses_of(self._net, group, fit, rng)
-                stacked = torch.stack(list(losses.values()))
-                self._optimizer.step(stacked.sum())
-                self._optimizer.update_average(self._net, self._averaged, fit.averaging)
-                for name, loss in zip(losses, stacked.tolist(), strict=True):
-                    logged[name].append(loss)
-        return {name: fmean(losses) for name, losses in logged.items()}
+        settings, fit, rng = self._settings, self._settings.fit, np.random.default_rng(seed)
+        built = (
+            targets_of(group, settings.net.options, fit, rng)
+            for batch in batches
+            for group in read_groups(batch.records, settings.instances)
+        )
+        logged = []
+        for targets in tensors.prefetched(built, self._device):
+            logged.append(losses := losses_of(self._net, targets, fit))
+            self._optimizer.step(torch.stack(list(losses.values())).sum())
+            self._optimizer.update_average(self._net, self._averaged, fit.averaging)
+        return tensors.mean_losses(logged)
 
     def weights(self) -> Arrays:
         return tensors.module_arrays(self._net)

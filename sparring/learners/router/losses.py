@@ -1,7 +1,8 @@
 """REINFORCE with a shared baseline, on decisions that are drawn by importance sampling."""
 
+from typing import NamedTuple
+
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -9,11 +10,12 @@ from sparring.core.arrays import Array
 from sparring.games.routing.fleet import before_moves
 from sparring.games.routing.instances import frame_of, tour_lengths
 from sparring.games.routing.records import Group
-from sparring.learners.router.features import empty_features, write_features
-from sparring.learners.router.geometry import instance_features
+from sparring.learners.router.features import DecisionFeatures, empty_features, write_features
+from sparring.learners.router.geometry import InstanceFeatures, instance_features
 from sparring.learners.router.nets import RouterNet
 from sparring.learners.router.settings import FitSettings
 from sparring.learning.losses import clipped_surrogate
+from sparring.learning.tensors import to_device
 
 
 def advantages(lengths: Array, fit: FitSettings) -> Array:
@@ -43,9 +45,22 @@ def shared_tours(tours: Array) -> Array:
     return np.asarray(agents[:, 1:, None] == agents[:, None, 1:])
 
 
-def losses_of(
-    net: RouterNet, group: Group, fit: FitSettings, rng: np.random.Generator
-) -> dict[str, Tensor]:
+class Targets(NamedTuple):
+    """A group as the losses take it. Building it needs no torch, so it can be done ahead."""
+
+    instance: InstanceFeatures
+    decision: DecisionFeatures
+    # These are [instances, decisions, ...].
+    logit_mask: Array
+    taken: Array
+    old_log_probs: Array
+    weights: Array
+    advantages: Array
+    outcomes: Array
+    together: Array  # [instances, cities, cities]
+
+
+def targets_of(group: Group, options: int, fit: FitSettings, rng: np.random.Generator) -> Targets:
     instances, (tours, old_probs) = group
     count, rollouts, moves = tours.shape
     lengths = tour_lengths(instances, tours)
@@ -57,34 +72,44 @@ def losses_of(
     frame = frame_of(instances)
     instance = instance_features(frame)
     fleet = before_moves(frame, tours, picks)
-    decision = empty_features(fleet, net.options)
+    decision = empty_features(fleet, options)
     write_features(instance, fleet, decision)
-    encoded = net.encode(instance)
-    logits, context = net.decode(encoded, decision)
-
-    def tensor(values: Array) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=logits.device)
 
     def of_move(values: Array) -> Array:
         return np.take_along_axis(values.reshape(count, -1), picks, axis=1)
 
-    def of_rollout(values: Array) -> Tensor:
-        return tensor(np.take_along_axis(values, picks // moves, axis=1))
+    def of_rollout(values: Array) -> Array:
+        return np.take_along_axis(values, picks // moves, axis=1)
 
     # Stored tours may have a move that is not among this net's options.
     taken = decision.options == of_move(tours)[..., None]
-    weight = tensor(weights * taken.any(axis=2) / (count * rollouts))
-    log_probs = (logits + tensor(np.where(decision.options < 0, -1e4, 0))).log_softmax(2)
-    log_ratio = (log_probs * tensor(taken)).sum(2) - tensor(np.log(of_move(old_probs)))
-    ratio = log_ratio.clamp(max=1).exp()
-    surrogate = clipped_surrogate(ratio, of_rollout(gains), 1 / (1 + fit.clip), 1 + fit.clip)
+    radii = np.linalg.norm(instances.points - instances.points[:, :1], axis=2).max(axis=1)
+    columns = [
+        np.where(decision.options < 0, -1e4, 0),
+        taken,
+        np.log(of_move(old_probs)),
+        weights * taken.any(axis=2) / (count * rollouts),
+        of_rollout(gains),
+        of_rollout(3 * np.log(lengths.max(axis=2) / (2 * radii[:, None]))),
+        shared_tours(tours[np.arange(count), gains.argmax(axis=1)]),
+    ]
+    return Targets(instance, decision, *(column.astype(np.float32) for column in columns))
+
+
+def losses_of(net: RouterNet, targets: Targets, fit: FitSettings) -> dict[str, Tensor]:
+    instance, decision, *columns = targets
+    encoded = net.encode(instance)
+    logits, context = net.decode(encoded, decision)
+    logit_mask, taken, old_log_probs, weight, gains, outcomes, together = (
+        to_device(column, logits.device) for column in columns
+    )
+    log_probs = (logits + logit_mask).log_softmax(2)
+    ratio = ((log_probs * taken).sum(2) - old_log_probs).clamp(max=1).exp()
+    surrogate = clipped_surrogate(ratio, gains, 1 / (1 + fit.clip), 1 + fit.clip)
 
     # One reward says little about how to share the cities out. These two targets say much more.
-    together = tensor(shared_tours(tours[np.arange(count), gains.argmax(axis=1)]))
     same_tour = net.same_tour_logits(encoded)[:, 1:, 1:]
     kinship = functional.binary_cross_entropy_with_logits(same_tour, together)
-    radii = np.linalg.norm(instances.points - instances.points[:, :1], axis=2).max(axis=1)
-    outcomes = of_rollout(3 * np.log(lengths.max(axis=2) / (2 * radii[:, None])))
     forecast = functional.smooth_l1_loss(net.forecast(context).ravel(), outcomes.ravel(), beta=0.2)
     return {
         "policy": -(weight * surrogate).sum(),

@@ -50,10 +50,10 @@ class RouterPolicy(RoutePolicy):
 
 
 class RouterActor(Actor):
-    def __init__(self, game: Routing, settings: RouterSettings) -> None:
+    def __init__(self, game: Routing, settings: RouterSettings, device: str) -> None:
         self._game = game
         self._settings = settings
-        self._policy = RouterPolicy(make_net(settings.net, 0, "cpu"), 1)
+        self._policy = RouterPolicy(make_net(settings.net, 0, device), 1)
 
     def collect(self, weights: Weights, steps: int, seed: int) -> Batch:
         load_module(self._policy.net, weights.arrays)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sparring.core.settings import setting
-from sparring.learning.settings import RATE, MuonSettings
+from sparring.learning.settings import GPU_SELF_PLAY, RATE, MuonSettings
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class FitSettings(MuonSettings):
 
 @dataclass(frozen=True)
 class RouterSettings:
+    gpu_self_play: bool = setting(False, GPU_SELF_PLAY)
     net: NetSettings = NetSettings()
     fit: FitSettings = FitSettings()
     instances: int = setting(16, "Of one size, in an update", low=1, high=4096)

@@ -55,7 +55,7 @@ class TorchRlLearner(ReplayingLearner):
         _copy(self._objective.actor, self._net)
         return found
 
-    def _train(self, sample: Sample) -> dict[str, float]:
+    def _train(self, sample: Sample) -> dict[str, Tensor]:
         net, rows = self._net, sample.rows
         actor, critics = self._optimizers
         terminated = net.tensor(rows["terminated"][:, None])
@@ -76,7 +76,7 @@ class TorchRlLearner(ReplayingLearner):
         if int(critics.updates) % self._actor_every == 0:
             actor.apply_gradients(gradients[:first])
         self._objective.update_targets()
-        return dict(zip(losses, stacked.tolist(), strict=True))
+        return dict(zip(losses, stacked.detach(), strict=True))
 
     def _inputs(self, observations: Array, teams: Array) -> Tensor:
         inputs = self._net.prepare(observations).flatten(1)
