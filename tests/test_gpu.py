@@ -98,7 +98,7 @@ def test_a_search_of_many_trees_stays_on_the_gpu(name, synchronisations, monkeyp
         ("leduc", SMALL, ("learner.average.updates_per_tick", 1, 3)),
         (
             "cartpole-dqn",
-            ["learner.replay.warm_up=1"],
+            ["learner.replay.warm_up=1", "learner.replay.priority=0"],
             ("learner.replay.updates_per_step", 0.01, 0.03),
         ),
         ("mtsp", ["game.points=[10,10]"], ("learner.instances", 4, 2)),

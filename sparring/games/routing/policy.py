@@ -41,35 +41,51 @@ class RoutePolicy(Policy):
         """The best [instances, moves] of so many solutions. The first of each view is greedy."""
         samples = samples if self.temperature else 1
         count, size, _ = instances.points.shape
+        together = max(1, _MOST_DISTANCES // size**2)
+        # Few instances are solved in all their views at once, so that each step has more to do.
+        views = min(samples, len(_VIEWS)) if together >= len(_VIEWS) else 1
         rows = _ROWS // -(-min(samples, _BLOCK) // len(_VIEWS))
-        at_once = max(1, min(rows, _MOST_DISTANCES // size**2))
+        at_once = max(1, min(rows, together) // views)
         parts = (slice(first, first + at_once) for first in range(0, count, at_once))
         return np.concatenate(
-            [self._best(instances.part(part), samples, seed, part.start) for part in parts]
+            [self._best(instances.part(part), samples, seed, part.start, views) for part in parts]
         )
 
     def longest(self, instances: Instances, samples: int = 1, seed: int = 0) -> Array:
         best = self.best_tours(instances, samples, seed)
         return np.asarray(tour_lengths(instances, best[:, None]).max(axis=(1, 2)))
 
-    def _best(self, instances: Instances, samples: int, seed: int, first_row: int) -> Array:
+    def _best(
+        self, instances: Instances, samples: int, seed: int, first_row: int, views: int
+    ) -> Array:
         frame, rows = frame_of(instances), np.arange(len(instances.points))
         best = np.zeros((len(rows), instances.moves), np.int16)
         lowest = np.full(len(rows), np.inf)
-        for side, view in enumerate(frame.turned(*each) for each in _VIEWS[:samples]):
-            score = self.scorer(view)
-            for first in range(side, samples, _BLOCK):
-                numbers = np.arange(first, min(samples, first + _BLOCK), len(_VIEWS))
+        for sides in np.arange(min(samples, len(_VIEWS))).reshape(-1, views):
+            seen = _side_by_side([frame.turned(*_VIEWS[side]) for side in sides])
+            score = self.scorer(seen)
+            for block in range(0, samples - sides[0], _BLOCK):
+                numbers = np.arange(block + sides[0], min(samples, block + _BLOCK), len(_VIEWS))
                 shape = len(numbers), instances.moves
-                seeds = ([seed, first_row + row, first] for row in range(len(rows)))
+                seeds = ([seed, first_row + row, block + side] for side in sides for row in rows)
                 noise = np.stack([np.random.default_rng(each).random(shape) for each in seeds])
                 temperature = self.temperature * (numbers >= len(_VIEWS))
-                tours = roll_out(view, score, temperature, noise).tours
-                costs = tour_lengths(instances, tours).max(axis=2)
-                better = costs.min(axis=1) < lowest
-                best[better] = tours[rows, costs.argmin(axis=1)][better]
-                lowest = np.minimum(lowest, costs.min(axis=1))
+                built = roll_out(seen, score, temperature, noise).tours
+                for ahead, tours in enumerate(np.split(built, views)):
+                    costs = tour_lengths(instances, tours).max(axis=2)
+                    costs[:, numbers + ahead >= samples] = np.inf
+                    better = costs.min(axis=1) < lowest
+                    best[better] = tours[rows, costs.argmin(axis=1)][better]
+                    lowest = np.minimum(lowest, costs.min(axis=1))
         return best
+
+
+def _side_by_side(views: list[Frame]) -> Frame:
+    """As one frame of more instances. A single one is not copied, since it may be huge."""
+    if len(views) == 1:
+        return views[0]
+    points, distances, agents = zip(*views, strict=True)
+    return Frame(np.concatenate(points), np.concatenate(distances), agents[0])
 
 
 class Nearest(RoutePolicy):

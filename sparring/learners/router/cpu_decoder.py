@@ -1,11 +1,10 @@
-"""The decoder for play on a CPU, in NumPy and one kernel.
+"""The decoder for play on a CPU, in a few products and two kernels.
 
 `RouterNet.decode` gives the same logits, but passes over each option's units six times.
 """
 
-import math
-
 import numpy as np
+import torch
 
 from sparring.core.arrays import Array
 from sparring.core.compiled import reordered
@@ -15,33 +14,27 @@ from sparring.learners.router.nets import KEY, Encoded, RouterNet
 
 class CpuDecoder:
     def __init__(self, net: RouterNet, encoded: Encoded) -> None:
-        inner = {key: each.detach().numpy().T.copy() for key, each in net.decoder_weights.items()}
-        self._context = np.concatenate([inner["situation"], inner["pooled"]])
+        inner = {key: each.detach().T.contiguous() for key, each in net.decoder_weights.items()}
+        self._context = torch.cat([inner["situation"], inner["pooled"]])
         self._read = inner["read"]
         self._option = inner["option"]
         self._bias = net.read_bias.detach().numpy()
         self._linear = net.taste.detach().numpy()
-        self._cities = [each.numpy() for each in encoded]
+        self._cities = [each.numpy() for each in encoded[:3]]
+        self._pooled = encoded.as_unclaimed, encoded.keys
 
     def logits(self, decision: DecisionFeatures) -> Array:
-        as_here, as_option, keys, as_unclaimed = self._cities
-        size = keys.shape[1]
-        unclaimed, theirs = decision.pools[..., :size], decision.pools[..., size:]
-        inputs = np.concatenate([decision.situation, unclaimed @ as_unclaimed, theirs @ keys], 2)
-        context = _product(inputs, self._context)
-        _activate(context, as_here, decision.here)
-        read = _product(context, self._read)
-        hidden = _product(decision.features, self._option)
+        as_here, as_option, keys = self._cities
+        pools = torch.from_numpy(decision.pools).chunk(2, dim=2)
+        means = map(torch.bmm, pools, self._pooled)
+        inputs = torch.cat([torch.from_numpy(decision.situation), *means], dim=2)
+        context = inputs @ self._context
+        _activate(context.numpy(), as_here, decision.here)
+        read = (context @ self._read).numpy()
+        hidden = (torch.from_numpy(decision.features) @ self._option).numpy()
         return _option_logits(
-            decision, inputs, read, self._bias, hidden, as_option, keys, self._linear
+            decision, inputs.numpy(), read, self._bias, hidden, as_option, keys, self._linear
         )
-
-
-def _product(rows: Array, weights: Array) -> Array:
-    """In small blocks, which BLAS multiplies as they lie, and on one thread."""
-    block = math.gcd(rows.size // len(weights), 32)
-    product: Array = rows.reshape(-1, block, len(weights)) @ weights
-    return product.reshape(*rows.shape[:-1], -1)
 
 
 @reordered
