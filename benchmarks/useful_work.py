@@ -16,11 +16,11 @@ from sparring.recipes.files import load_recipe
 MAIN_RECIPES, WARM_TICKS = ("leduc", "holdem", "connect4", "mtsp", "lanes"), 3
 
 
-def rate(work, repeats=3):
+def rate(work):
     """Seconds, and operations a second."""
     with FlopCounterMode(display=False) as counter:
         work()
-    return (spent := seconds(work, repeats)), counter.get_total_flops() / spent
+    return (spent := seconds(work)), counter.get_total_flops() / spent
 
 
 def report(name, limit):
@@ -43,7 +43,7 @@ def report(name, limit):
 if __name__ == "__main__":
     steady_torch()
     square = torch.rand(1024, 1024)
-    limit = rate(lambda: square @ square, 20)[1]
+    limit = rate(lambda: square @ square)[1]
     print(f"One core multiplies at {limit / 1e9:.0f} GFLOPS.")
     for name in sys.argv[1:] or MAIN_RECIPES:
         report(name, limit)

@@ -1,5 +1,6 @@
 """The worker that writes a round's games to the store, reads them back and audits them."""
 
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,8 @@ class RecordWorker:
     """A pool's first one writes every shard, in order. Any of them can audit one."""
 
     def __init__(self, recipe: Recipe, store: Store, actors: int) -> None:
+        # Its work comes in long bursts, which can wait. An actor that waits holds the learner up.
+        os.nice(10)
         self._recipe = recipe
         self._store = store
         self._actors = actors

@@ -43,6 +43,8 @@ class Optimizer(nn.Module):
         # Updates that count for the learning rate, but that the moments never saw.
         self.schedule_offset = 0
         self._pending: tuple[Tensor, Callable[[], None]] | None = None
+        # Parameters and buffers. Walking a small net for them would take a tenth of an update.
+        self._listed: dict[nn.Module, tuple[list[Tensor], list[Tensor]]] = {}
 
         # Muon's lie first, by shape, so that those of one shape are a batch of matrices.
         matrices = sorted(muon_parameters, key=lambda matrix: matrix.shape)
@@ -99,8 +101,11 @@ class Optimizer(nn.Module):
     def update_average(self, net: nn.Module, average: nn.Module, share: float) -> None:
         """Keeps a running mean of `net`, over about the last `share` of all updates."""
         step = 1 / max(1.0, share * int(self.updates))
-        torch._foreach_lerp_(list(average.parameters()), list(net.parameters()), step)
-        for ours, theirs in zip(average.buffers(), net.buffers(), strict=True):
+        for module in {net, average} - self._listed.keys():
+            self._listed[module] = list(module.parameters()), list(module.buffers())
+        (means, held), (weights, buffers) = self._listed[average], self._listed[net]
+        torch._foreach_lerp_(means, weights, step)
+        for ours, theirs in zip(held, buffers, strict=True):
             ours.copy_(theirs)
 
     def _gradient(self, loss: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Tree search, beside mctx with the same net and weights."""
+"""Tree search, beside mctx with the same net and weights, and self-play beside its bare net."""
 
 from contextlib import ExitStack
 from functools import partial
@@ -10,7 +10,11 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from sparring.bench.case import Case, Work
+from sparring.core.learner import Weights
+from sparring.core.records import count_steps
+from sparring.learners.muzero.inference import Inference, has_bfloat16
 from sparring.learners.muzero.planner import LearnedModel
+from sparring.recipes.files import load_recipe
 from sparring.search.mcts import Prediction, SearchSettings, search
 
 _TREES, _SIMULATIONS, _ACTIONS, _STATE, _HIDDEN, _DISCOUNT = 256, 50, 7, 64, 128, -1.0
@@ -80,7 +84,29 @@ def by_mctx(policy: str, stack: ExitStack) -> Work:
     return Work(lambda: jitted(*arguments).block_until_ready(), _TREES * _SIMULATIONS)
 
 
+def alphazero(stack: ExitStack) -> Work:
+    """Its units are the positions that its searches value, whether or not the cache has them."""
+    recipe = load_recipe("connect4-alphazero")
+    algorithm, steps = recipe.make_algorithm(), recipe.self_play.steps_per_tick
+    weights = Weights(0, algorithm.learner(0, "cpu").weights())
+    collect = partial(algorithm.actor().collect, weights, steps, 0)
+    positions = count_steps(collect().records) * (1 + algorithm.settings.search.simulations)
+    return Work(collect, positions)
+
+
+def bare_net(stack: ExitStack) -> Work:
+    """At the batch with which that tick begins."""
+    recipe = load_recipe("connect4-alphazero")
+    algorithm: Any = recipe.make_algorithm()
+    net = algorithm.policy(algorithm.learner(0, "cpu").export(), "cpu").planner.net
+    inference = Inference(net, has_bfloat16(torch.device("cpu")))
+    count = recipe.self_play.steps_per_tick // net.positions.typical_steps
+    call = partial(inference.initial, torch.rand(count, *net.feature_shape))
+    return Work(torch.inference_mode()(call), count)
+
+
 CASES = {
     f"search/{root}": Case(partial(ours, root), "simulations", {"mctx": partial(by_mctx, policy)})
     for root, policy in (("puct", "muzero_policy"), ("gumbel", "gumbel_muzero_policy"))
 }
+CASES["search/alphazero"] = Case(alphazero, "evaluations", {"The bare net": bare_net})
