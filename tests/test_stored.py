@@ -1,5 +1,6 @@
 """What a release stored must open in every later one. Never rewrite `stored/`: add to it."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -49,6 +50,16 @@ def test_evidence_shows_and_leaves_the_next_run_its_whole_error_rate():
 def test_recipe_reads_as_it_did():
     recipe = Bundle.read(STORED / "bundle", "sample").recipe
     assert load_recipe(str(STORED / "recipe.toml")) == recipe
+
+
+def test_checkpoint_with_deltas_restores_whole():
+    store = FolderStore(STORED.parent)
+    digest = hashlib.sha256(store.get("checkpoint-2/checkpoint.json")).hexdigest()
+    state = read_checkpoint(store, "checkpoint-2", digest)
+    expected = np.arange(128, dtype=np.int16).reshape(32, 4)
+    expected[[3, 9]], expected[30] = -1, -2
+    np.testing.assert_array_equal(state["rows"], expected)
+    assert state["updates"].tolist() == [3]
 
 
 def test_tags_lead_to_a_checkpoint_that_restores_whole():
