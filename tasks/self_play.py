@@ -1,5 +1,6 @@
 """Self-play: keeps the actors at work, and sends their games to the learner and to the store."""
 
+import contextlib
 import time
 from collections import deque
 from typing import Any
@@ -8,6 +9,7 @@ import ray
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from sparring.core.errors import SparringError
 from sparring.infra import progress
 from sparring.infra.workers.worker import Played, Span
 from sparring.runs.round import Round
@@ -111,4 +113,9 @@ class _Recording:
         audit = self._auditors[self._shards % len(self._auditors)].audit.remote(written, lag)
         self._shards += 1
         self._unwritten_ticks = 0
-        return round_.shards.put([written, audit])
+        if round_.shards.put([written, audit]):
+            return True
+        # The round's records are about to be set aside, and this shard must be among them.
+        with contextlib.suppress(SparringError):
+            round_.pool.fetch([written])
+        return False

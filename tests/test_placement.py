@@ -73,6 +73,14 @@ def test_a_recipe_is_sized_from_the_machine(name, cores, actors, threads):
     assert playing.steps_for(actors) // actors >= playing.steps_per_tick // playing.sized_for
 
 
+@pytest.mark.parametrize("cores", [18, 64, 256])
+def test_two_default_runs_fit_a_shared_cluster_and_a_small_run_stays_small(cores):
+    demand, cluster = demand_of(load_recipe("holdem"), 1), Machine(cores, nodes=4, is_shared=True)
+    assert cores / 3 < plan(demand, cluster).cpus(1) <= cores / 2
+    small = plan(demand._replace(actors=2), cluster)
+    assert (small.actors, small.recorders, small.judges) == (2, 2, 2)
+
+
 def test_actors_fit_the_memory_and_a_gpu_needs_no_threads():
     demand = demand_of(load_recipe("connect4"), 1)
     assert plan(demand, Machine(16, memory=6 << 30)).actors == 5

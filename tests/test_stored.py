@@ -185,7 +185,8 @@ def test_ppo_and_its_kin_play_as_they_did_and_train_on_from_checkpoint_and_recor
     learner = (algorithm := bundle.recipe.make_algorithm()).learner(1, "cpu")
     learner.load_state_dict(state)
     assert_same_arrays(learner.export(), bundle.weights)
-    assert_same_arrays(learner.state_dict(), state)
+    ring = {"replay/oldest": np.array([0])} if bundle.recipe.learner.name == "muzero" else {}
+    assert_same_arrays(learner.state_dict(), state | ring)
     games = algorithm.records.upgrade(from_parquet((folder / "records.parquet").read_bytes(), kind))
     assert not broken_rules(algorithm.records, games)
     losses = learner.update([Batch(games, 0)], 0)

@@ -9,6 +9,7 @@ from sparring.core.errors import InputError, SparringError
 from sparring.core.limits import MAX_ACTORS
 from sparring.core.plugins import find_learner
 from sparring.infra import progress
+from sparring.infra.defaults import ray_address
 from sparring.recipes.recipe import Recipe
 
 # Past this, workers only slow each other down and use up memory.
@@ -19,6 +20,10 @@ _WORKER_BYTES = 512 << 20
 _MOST_THREADS = 8
 # There is one more worker for records, and one more that judges, for so many cores.
 _CORES_A_RECORDER, _CORES_A_JUDGE = 6, 8
+# They share the learner's host. One writes, and two can audit all that it does.
+_MOST_RECORDERS = 3
+# By default a run takes half of a cluster that others may use, or this many cores if that is more.
+_LEAST_SHARE = 9
 # Ray takes a moment to count as free what a pool that has just ended held.
 _FREEING_SECONDS = 5
 
@@ -68,6 +73,7 @@ class Machine(NamedTuple):
     gpus: int = 0
     nodes: int = 1
     memory: float = math.inf
+    is_shared: bool = False
 
 
 class Demand(NamedTuple):
@@ -106,16 +112,20 @@ def _count_threads(demand: Demand, machine: Machine, cores: int) -> int:
 
 
 def plan(demand: Demand, machine: Machine) -> Placement:
-    (cores, gpus, nodes, memory), learners = machine, demand.learners
+    (cores, gpus, nodes, memory, is_shared), learners = machine, demand.learners
     count_actors(demand.actors, cores, learners)
+    used = min(cores, max(cores // 2, _LEAST_SHARE)) if is_shared else cores
+    if demand.actors:
+        used = min(cores, demand.actors + learners * _MOST_THREADS)
     recorders = judges = spare = 0
     if learners:
-        recorders, judges = 1 + cores // _CORES_A_RECORDER, 1 + cores // _CORES_A_JUDGE
+        recorders = min(1 + used // _CORES_A_RECORDER, _MOST_RECORDERS)
+        judges = 1 + used // _CORES_A_JUDGE
         # They are not always busy, so they get a core only where there are many.
-        spare = cores // _CORES_A_JUDGE
-    threads = _count_threads(demand, machine, cores - spare)
+        spare = used // _CORES_A_JUDGE
+    threads = _count_threads(demand, machine, used - spare)
     # A light learner needs no core of its own.
-    free = cores - spare - (0 if demand.light_learner else learners * threads)
+    free = used - spare - (0 if demand.light_learner else learners * threads)
     fitting = memory / _WORKER_BYTES - learners - recorders - judges
     actors = demand.actors or max(1, int(min(free, fitting, MAX_ACTORS)))
     actor: dict[str, float] = {"num_cpus": 1 if actors <= cores else 1 / ACTORS_PER_CORE}
@@ -151,7 +161,9 @@ def place(demand: Demand, device: str = "cpu") -> Placement:
         if device == "cuda":
             raise SparringError(f'{busy}, and compute.device is "cuda". Try again when it is done.')
         progress.say(f"{busy}, so this runs on the CPU.")
-    machine = Machine(int(have["CPU"]), free, nodes, have.get("memory", math.inf))
+    machine = Machine(
+        int(have["CPU"]), free, nodes, have.get("memory", math.inf), bool(ray_address())
+    )
     return plan(demand._replace(must_use_gpu=device == "cuda"), machine)
 
 

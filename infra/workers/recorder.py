@@ -36,7 +36,7 @@ class RecordWorker:
 
     def __init__(self, recipe: Recipe, store: Store, actors: int) -> None:
         # Its work comes in long bursts, which can wait. An actor that waits holds the learner up.
-        os.nice(10)
+        os.nice(5)
         self._recipe = recipe
         self._store = store
         self._actors = actors

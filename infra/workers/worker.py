@@ -121,7 +121,8 @@ class JudgeWorker(Worker):
     """Judges while a round plays, in the time that the other workers leave."""
 
     def __init__(self, use_gpu: bool) -> None:
-        os.nice(19)
+        # No lower, since a version waits for it to be registered.
+        os.nice(5)
         super().__init__(use_gpu)
 
 
@@ -198,6 +199,8 @@ class LearnWorker(Worker):
         False if the checkpoint is gone and `exported` was not given.
         """
         seed = derive_seed(recipe.seed, "learner")
+        # Before torch starts any thread.
+        steady_torch()
         self._learner = recipe.make_algorithm().learner(seed, self._device)
         self._checkpoints = CheckpointWriter(self._store)
         if self._group:

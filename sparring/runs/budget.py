@@ -23,6 +23,8 @@ class RunBudget:
         self._max_seconds = parse_duration(limit.budget) if limit.budget else math.inf
         self.rounds = 0
         self.round_seconds = 0.0
+        # From the end of a round's play to its version. Nothing overlaps the last round's.
+        self.registration_seconds = 0.0
         self._gate_reserve = 0.0
 
     @property
@@ -54,7 +56,8 @@ class RunBudget:
     def deadline(self, last: bool) -> float:
         """When the judging after this round should be over, on the monotonic clock."""
         end = self._started + self._max_seconds - _cross_table_seconds(self._max_seconds)
-        return end if last else end - self.round_seconds - self._gate_reserve
+        to_come = self.round_seconds + self.registration_seconds + self._gate_reserve
+        return end if last else end - to_come
 
     def cross_table_deadline(self) -> float:
         return time.monotonic() + _cross_table_seconds(self.elapsed)

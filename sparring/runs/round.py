@@ -119,8 +119,7 @@ class Round:
         # The round that it played on from has turned out void.
         self.is_abandoned = False
 
-        self.started = time.monotonic()
-        self.play_seconds = 0.0
+        self.started = self.ended = time.monotonic()
         # How long each of the concurrent tasks has been at work.
         self.seconds: dict[str, float] = defaultdict(float)
         # Seconds, summed over workers. Each task has its own key, so no lock is needed.
@@ -141,6 +140,10 @@ class Round:
         if isinstance(error, BadRecords):
             raise self._set_aside(error) from error
 
+    @property
+    def play_seconds(self) -> float:
+        return self.ended - self.started
+
     def seed(self, *path: int | str) -> int:
         return derive_seed(self._seed, *path)
 
@@ -154,7 +157,7 @@ class Round:
 
     def end_play(self) -> None:
         """From now on the judges may have every worker."""
-        self.play_seconds = time.monotonic() - self.started
+        self.ended = time.monotonic()
         self.pool.playing.clear()
 
     @contextlib.contextmanager

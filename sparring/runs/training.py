@@ -11,6 +11,7 @@ from prefect.futures import PrefectFuture
 
 from sparring.core.arrays import Arrays
 from sparring.core.audits import BadRecords
+from sparring.core.errors import Diverged
 from sparring.core.seeds import derive_seed
 from sparring.infra import progress
 from sparring.infra.workers.pool import Pool, training_pool
@@ -168,7 +169,9 @@ class Training:
 
     def await_round(self, round_: Round, *tasks: PrefectFuture[Any]) -> None:
         """Makes a candidate of what self-play, training and validation give."""
-        with round_.blamed():
+        # What a dropped round has learned does not matter, but a process group never recovers.
+        ignored = [Diverged] if round_.is_abandoned and len(self.pool.learners) == 1 else []
+        with round_.blamed(), contextlib.suppress(*ignored):
             _, trained, validated = results(*tasks)
         self.pool.playing.clear()
         self._busy_seconds += self.pool.take_busy_seconds()
@@ -189,6 +192,7 @@ class Training:
 
     def note_registered(self, candidate: Candidate, version: Version | None) -> None:
         candidate.is_registered, candidate.version = True, version
+        self.budget.registration_seconds = time.monotonic() - candidate.round_.ended
         if self._in_play is None:
             self._loaded = version.number if version else None
         elif version is None:
@@ -198,9 +202,7 @@ class Training:
             self.intake.follow(self.registry, version)
 
     def plan_next_round(self) -> None:
-        if self.candidate is None:
-            return
-        budget, version = self.budget, self.candidate.version
+        budget, version = self.budget, self.candidate.version if self.candidate else None
         if version and budget.needs_gate_cost and not budget.is_last():
             self.reserve_for_gate(_time_judges(self, version))
         self.is_last_round = budget.is_last()

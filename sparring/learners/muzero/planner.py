@@ -90,7 +90,7 @@ class NetPlanner(Planner):
     ) -> tuple[Model | Simulator, Array, Array]:
         hidden, logits, values = self.initial_inference(frames)
         positions, simulations, discount = self.net.positions, settings.simulations, self.discount
-        on_gpu = self._can_stay_on_gpu and simulations and len(hidden) >= LEAST_TREES_ON_GPU
+        on_gpu = LEAST_TREES_ON_GPU <= len(hidden) <= self._trees_on_gpu(simulations)
         model: Model | Simulator
         if self._learned or not simulations:
             kind = TensorLearnedModel if on_gpu else LearnedModel
@@ -110,16 +110,23 @@ class NetPlanner(Planner):
 
     def trees_at_once(self, settings: SearchSettings) -> int:
         simulations, node_bytes = settings.simulations, 16 * self.net.positions.spec.choices
+        if (on_gpu := self._trees_on_gpu(simulations)) >= LEAST_TREES_ON_GPU:
+            return on_gpu
         if self._learned:
             node_bytes += 4 * self.net.state_size
         elif isinstance(positions := self.net.positions, TurnPositions):
             copies = settings.outcomes if positions.game.copies.has_chance else 1
             node_bytes += copies * (_COPY_BYTES + positions.blank.nbytes)
-        tree_bytes = node_bytes * (simulations + 1)
-        if self._can_stay_on_gpu:
-            tree_bytes += bytes_of_tree(simulations, self.net.positions.spec.choices)
-        fitting = max(1, _BYTES_AT_ONCE[self.device.type] // tree_bytes)
+        fitting = max(1, _BYTES_AT_ONCE[self.device.type] // (node_bytes * (simulations + 1)))
         return min(fitting, 1024) if self.device.type == "cpu" else fitting
+
+    def _trees_on_gpu(self, simulations: int) -> int:
+        """The most that one search can keep there."""
+        if not (self._can_stay_on_gpu and simulations):
+            return 0
+        states = 4 * self.net.state_size * (simulations + 1 if self._learned else 1)
+        tree = bytes_of_tree(simulations, self.net.positions.spec.choices)
+        return _BYTES_AT_ONCE["cuda"] // (states + tree)
 
     def _evaluate(self, frames: Frames) -> tuple[Array, Array]:
         return self.initial_inference(frames)[1:]
