@@ -176,7 +176,7 @@ class LearnWorker(Worker):
         self._store = store
         self._tick = self._steps = 0
         self._group: ProcessGroup | None = None
-        # After it the group is out of step, and ticks that were already sent must fail as well.
+        # Ticks that were already sent must fail as well. A process group stays out of step.
         self._failure: Exception | None = None
         self.begin_round()
 
@@ -203,6 +203,7 @@ class LearnWorker(Worker):
         steady_torch()
         self._learner = recipe.make_algorithm().learner(seed, self._device)
         self._checkpoints = CheckpointWriter(self._store)
+        self._failure = self._failure if self._group else None
         if self._group:
             from sparring.learning.distributed import DataParallel
 
@@ -229,8 +230,7 @@ class LearnWorker(Worker):
             return self._update(seed, played)
         except Exception as error:
             # The process group is left as it is: under NCCL, ending it waits for the others.
-            if self._group:
-                self._failure = error
+            self._failure = error
             raise
 
     def raise_if_failed(self) -> None:
