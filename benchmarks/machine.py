@@ -59,14 +59,17 @@ def lead(name, agent, rival):
 
 
 def measure(name, other, minutes, folder):
-    theirs, rival = train(other, folder / "other", name, minutes), str(folder / name)
+    theirs, rival = train(other, folder / "other", name, minutes), str(folder / f"other-{name}")
     run(other, folder / "other", "-m", "sparring", "export", name, rival)
     goal = next(each for each in theirs["versions"] if each["version"] == theirs["production"])
     for version in train(HERE, folder / "this", name, minutes)["versions"]:
         # An earlier one would not change the verdict, and matches take time.
         if (ratio := version["seconds"] / goal["seconds"]) > 0.35:
             found = lead(name, f"{name}@{version['version']}", rival)
-            print(f"  At {ratio:.2f} of its {goal['seconds']:.0f} s, the lead is {found:+.4f}")
+            print(
+                f"  At {ratio:.2f} of its {goal['seconds']:.0f} s, the lead is {found:+.4f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
