@@ -17,6 +17,8 @@ from sparring.runs.round import Round
 SHARD_BYTES = 32 << 20
 # Half of the smallest object store of a Ray that is started here.
 _BYTES_AHEAD = 128 << 20
+# No receipt comes while a shard is written and audited, and play must go on meanwhile.
+_MOST_TICKS_UNRECORDED = 128
 
 
 @task(task_run_name="self_play, round {round_.number}", cache_policy=NO_CACHE, persist_result=False)
@@ -86,16 +88,17 @@ class _Recording:
         return self._write() if is_full or left in (0, small, 6 * small) else True
 
     def await_games(self, but_for: int = 0) -> None:
-        round_ = self._round
-        while len(self._receipts) > but_for:
-            spans, size, derived = round_.pool.fetch([self._receipts.popleft()])[0]
+        """Takes in the receipts that have come, and waits until so few are missing."""
+        round_, receipts = self._round, self._receipts
+        while receipts and (len(receipts) > but_for or ray.wait([receipts[0]], timeout=0)[0]):
+            spans, size, derived = round_.pool.fetch([receipts.popleft()])[0]
             round_.add_spans("playing", spans)
             round_.seconds["self-play"] += max(span.seconds for span in spans)
             self._tick_bytes = size
             if not self._received:
                 room = _BYTES_AHEAD * max(1, len(round_.pool.workers) // 2)
                 fitting = max(2, room // (size + 2 * derived + 1))
-                self._ticks_ahead = min(round_.ticks_in_flight, fitting)
+                self._ticks_ahead = min(fitting, _MOST_TICKS_UNRECORDED)
             self._received += 1
             progress.show(f"round {round_.number}", self._received, len(round_.ticks))
 

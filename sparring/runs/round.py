@@ -24,8 +24,8 @@ from sparring.runs.intake import Intake
 T = TypeVar("T")
 
 SET_ASIDE_FORMAT = Format("set-aside", 1)
-# Calls are sent this far ahead of the oldest unfinished one, so that the workers go on while a
-# shard is written. It bounds what the object store holds.
+# Calls are sent this far ahead of the oldest unfinished update, so that the workers go on while the
+# flow is busy. It bounds what the object store holds.
 _STEPS_AHEAD = 750_000
 _MOST_TICKS_AHEAD = 32
 _PROBE_STEPS = 64
