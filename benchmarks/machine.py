@@ -22,7 +22,7 @@ RECIPES = {
         ["--set", "self_play.ticks_per_round=20"],
         {"games": 1000, "settings": ["learner.test_search.simulations=32"]},
     ),
-    "mtsp": (["--set", "self_play.ticks_per_round=250"], {"games": 2000}),
+    "mtsp": (["--set", "self_play.ticks_per_round=150"], {"games": 2000}),
     "lanes": (["--set", "self_play.ticks_per_round=60"], {"games": 2000}),
 }
 USEFUL = "actors", "learners", "judges"
