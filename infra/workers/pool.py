@@ -78,8 +78,10 @@ class Pool:
         raise Cancelled("The run was stopped.")
 
     def await_start(self, first_calls: list[Any]) -> None:
-        count = len(first_calls)
-        ready, _ = ray.wait(first_calls, num_returns=count, timeout=_START_SECONDS)
+        count, deadline, ready = len(first_calls), time.monotonic() + _START_SECONDS, list[Any]()
+        # In short waits, as a signal does not end one.
+        while len(ready) < count and time.monotonic() < deadline:
+            ready = _ready(first_calls, count, _POLL_SECONDS)
         if len(ready) < count:
             raise SparringError(
                 f"Only {len(ready)} of {count} Ray workers started in {_START_SECONDS} s. "
@@ -130,7 +132,7 @@ class Pool:
                         running[worker.sample.remote(shared, chunk)] = index, worker
             if not self.playing.is_set():
                 progress.show(label, len(samples), len(chunks))
-            for done in ray.wait(list(running), timeout=_POLL_SECONDS)[0]:
+            for done in _ready(list(running), 1, _POLL_SECONDS):
                 index, _ = running.pop(done)
                 samples[index], span = self.fetch([done])[0]
                 self.note_busy([span])
@@ -282,6 +284,23 @@ def _running(pool: Pool, meanwhile: Callable[[], None] = lambda: None) -> Iterat
             ray.kill(worker)
 
 
+@contextlib.contextmanager
+def _signals_unwrapped() -> Iterator[None]:
+    """While Ray waits, what a signal's handler raises comes out as the cause of a SystemError."""
+    try:
+        yield
+    except SystemError as error:
+        if error.__cause__ is None:
+            raise
+        raise error.__cause__ from None
+
+
+@_signals_unwrapped()
+def _ready(refs: list[Any], count: int, seconds: float) -> list[Any]:
+    return list(ray.wait(refs, num_returns=count, timeout=seconds)[0])
+
+
+@_signals_unwrapped()
 def _results(refs: Sequence[Any], seconds: float) -> list[Any] | None:
     try:
         return list(ray.get(list(refs), timeout=seconds))

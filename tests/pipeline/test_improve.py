@@ -1,7 +1,9 @@
 import functools
 import json
+import os
 import re
 import shutil
+import signal
 import threading
 import time
 from itertools import permutations
@@ -300,6 +302,28 @@ def test_killed_actor_costs_no_game_and_adds_none(improve, registry, toy, tmp_pa
     calm, hit = (registry.version(name, 1).origin for name in ("calm", "hit"))
     assert marker.exists()
     assert hit.records_sha256 == calm.records_sha256
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("wait", ["await_start", "fetch"])
+def test_termination_while_ray_waits_stays_a_termination(services, wait):
+    import ray
+    from prefect.exceptions import TerminationSignal
+
+    from sparring.infra.workers.pool import Pool
+
+    def terminate(number, frame):
+        raise TerminationSignal(number)
+
+    never = ray.remote(resources={"absent": 1})(lambda: None).remote()
+    before = signal.signal(signal.SIGUSR1, terminate)
+    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGUSR1]).start()
+    try:
+        with pytest.raises(TerminationSignal):
+            getattr(Pool([], []), wait)([never])
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+        ray.cancel(never)
 
 
 def test_slow_learner_holds_the_actors_back(improve, toy, monkeypatch):

@@ -58,10 +58,10 @@ class RoutePolicy(Policy):
     def _best(
         self, instances: Instances, samples: int, seed: int, first_row: int, views: int
     ) -> Array:
-        frame, rows = frame_of(instances), np.arange(len(instances.points))
+        frame, rows = frame_of(instances), range(len(instances.points))
         best = np.zeros((len(rows), instances.moves), np.int16)
         lowest = np.full(len(rows), np.inf)
-        for sides in np.arange(min(samples, len(_VIEWS))).reshape(-1, views):
+        for sides in np.arange(min(samples, len(_VIEWS))).reshape(-1, views).tolist():
             seen = _side_by_side([frame.turned(*_VIEWS[side]) for side in sides])
             score = self.scorer(seen)
             for block in range(0, samples - sides[0], _BLOCK):
