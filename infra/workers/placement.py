@@ -42,7 +42,7 @@ class Placement:
         return self.actors * self.actor["num_cpus"] + learners * self.learner["num_cpus"]
 
 
-def count_actors(asked: int, cores: int, learners: int) -> int:
+def require_cores(asked: int, cores: int, learners: int) -> None:
     for count, kind, how in (
         (asked, "actors", f"--actors {cores}"),
         (learners, "learners", "--set compute.learners=1"),
@@ -52,7 +52,6 @@ def count_actors(asked: int, cores: int, learners: int) -> int:
                 f"{count} {kind} need at least {math.ceil(count / ACTORS_PER_CORE)} CPUs, and "
                 f"there are {cores}. Ask for fewer, such as {how}."
             )
-    return asked or max(1, cores - learners)
 
 
 def no_gpu(where: str) -> InputError:
@@ -113,7 +112,7 @@ def _count_threads(demand: Demand, machine: Machine, cores: int) -> int:
 
 def plan(demand: Demand, machine: Machine) -> Placement:
     (cores, gpus, nodes, memory, is_shared), learners = machine, demand.learners
-    count_actors(demand.actors, cores, learners)
+    require_cores(demand.actors, cores, learners)
     used = min(cores, max(cores // 2, _LEAST_SHARE)) if is_shared else cores
     if demand.actors:
         used = min(cores, demand.actors + learners * _MOST_THREADS)

@@ -17,7 +17,7 @@ from sparring.infra.defaults import ray_address
 from sparring.infra.services.ray_cluster import local_cores
 from sparring.infra.store.base import Store
 from sparring.infra.store.opening import open_store
-from sparring.infra.workers.placement import count_actors, no_gpu
+from sparring.infra.workers.placement import no_gpu, require_cores
 from sparring.recipes.files import is_picked, load_recipe
 from sparring.recipes.recipe import Recipe
 from sparring.recipes.sections import Limit
@@ -63,7 +63,7 @@ class Request:
 
         playing = self.recipe.self_play
         if ray_address() is None:
-            count_actors(playing.actors, local_cores(), self.recipe.compute.learners)
+            require_cores(playing.actors, local_cores(), self.recipe.compute.learners)
             if self.recipe.compute.device == "cuda" and pick_device(True) != "cuda":
                 raise no_gpu("torch can use no GPU on this machine")
         self.store: Store = open_store()

@@ -22,7 +22,7 @@ from sparring.core.settings import suggest
 from sparring.infra import progress
 from sparring.infra.defaults import ray_address
 from sparring.infra.services.ray_cluster import local_cores
-from sparring.infra.workers.placement import count_actors, device_of, no_gpu
+from sparring.infra.workers.placement import device_of, no_gpu, require_cores
 from sparring.judges.gate import MIN_SAMPLES
 from sparring.judges.sampling import Chunk, Duel, EvaluationJob, JobRunner, Sampler, plan_chunks
 from sparring.judges.scores import score_of
@@ -228,7 +228,7 @@ def job_runner(actors: int | None, chunks: int, device: str) -> Iterator[JobRunn
     here = pick_device(device == "cuda")
     fits_here = device != "cuda" or here == "cuda"
     if ray_address() is None:
-        count_actors(actors or 0, local_cores(), learners=0)
+        require_cores(actors or 0, local_cores(), learners=0)
         if not fits_here:
             raise no_gpu("torch can use no GPU on this machine")
     if fits_here and (chunks == 1 or (actors is None and chunks <= _FEW_CHUNKS)):
