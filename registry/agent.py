@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +29,11 @@ LOOKUP_SECONDS = 5
 class Agent:
     """Plays one version, which changes only in `refresh`. Made by `sparring.load`."""
 
-    def __init__(self, name: str | os.PathLike[str], seed: int | None = None) -> None:
+    def __init__(
+        self, name: str | os.PathLike[str], seed: int | None = None, *, settings: Sequence[str] = ()
+    ) -> None:
         self._seed = seed
+        self._settings = settings
         self._rng = np.random.default_rng(seed)
         self._follows: Registered | None = None
         found = parse_name(os.fspath(name))
@@ -135,5 +139,6 @@ class Agent:
         return answer.result()
 
     def _take(self, player: Player) -> None:
+        player = player.with_settings(self._settings)
         # One assignment, so that another thread never sees half of a change.
         self._serving = player, player.recipe.make_game(), player.policy("cpu")

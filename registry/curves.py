@@ -21,6 +21,9 @@ from sparring.registry.versions import Version
 EXPERIMENT = "sparring"
 # The UI sorts groups of charts by name, capitals first, and puts a bare name's chart last.
 STRENGTH = "Strength/"
+HOURS = "training/hours"
+# MLflow plots against whole steps, so these curves have the minutes of training for steps.
+_BY_MINUTE = "Strength by minute/"
 _LAST_CALL_TAG = "last_call"
 
 
@@ -48,13 +51,16 @@ class Curves:
         if score.n and score.low is not None and score.high is not None:
             metrics |= {f"interval/{name}-low": score.low, f"interval/{name}-high": score.high}
         self.record_metrics(version, metrics)
+        self._log({_BY_MINUTE + name: score.value}, round(version.origin.seconds / 60))
         return name
 
     def record_metrics(self, version: Version, metrics: Mapping[str, float]) -> None:
+        self._log(metrics, version.origin.steps)
+
+    def _log(self, metrics: Mapping[str, float], step: int) -> None:
         from mlflow.entities import Metric
 
         moment = int(time.time() * 1000)
-        step = version.origin.steps
         with plain_errors():
             points = [Metric(key, value, moment, step) for key, value in metrics.items()]
             self._client.log_batch(self.run.run_id, points)

@@ -1,8 +1,10 @@
 """The gate's stored evidence: in words, and as a run takes it up again."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
+from sparring.judges.plateau import ADVICE, Plateau
 from sparring.judges.schedule import AlphaSpending
 from sparring.judges.scores import Score, figure
 from sparring.registry.versions import Version
@@ -60,6 +62,20 @@ def resume_alpha_spending(versions: Sequence[Version]) -> AlphaSpending:
     return AlphaSpending.from_tag(stored) if stored and not stored["closed"] else AlphaSpending()
 
 
+def last_plateau(versions: Sequence[Version]) -> Plateau:
+    with contextlib.suppress(KeyError, TypeError):
+        return Plateau(**_last_verdict(versions)[1]["plateau"])
+    return Plateau()
+
+
+def why_stuck(versions: Sequence[Version], staging: Version | None) -> str | None:
+    """With what to try, for a model that has no phase left."""
+    plateau = last_plateau(versions)
+    # After a rollback it is not known.
+    holds = staging is not None and staging.origin.steps >= plateau.steps
+    return f"{plateau} {ADVICE}" if holds and plateau.stuck and plateau.last_phase else None
+
+
 def _last_verdict(versions: Sequence[Version]) -> tuple[Version | None, dict[str, Any]]:
     for version in reversed(versions):
         if evidence := version.evidence:
@@ -76,4 +92,6 @@ def match_text(match: dict[str, Any]) -> str:
     tally = "Won {wins:,}, drew {draws:,}, lost {losses:,}; {distinct_games:,} distinct games."
     if "cut_off" in match:
         tally += " {cut_off:,} were cut off unfinished, and count as they stood."
+    if "elo" in match:
+        tally += " That is {elo[value]:+.0f} [{elo[low]:+.0f}, {elo[high]:+.0f}] Elo."
     return f"{text} {tally.format(**match)}"

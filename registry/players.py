@@ -17,7 +17,7 @@ from sparring.core.errors import InputError
 from sparring.core.own_files import anchored, file_of, text_of
 from sparring.core.plugins import GAMES
 from sparring.core.settings import suggest
-from sparring.games.opponents import find_opponent
+from sparring.games.opponents import GTP, find_opponent
 from sparring.recipes.files import built_in, load_recipe, recipe_of_game
 from sparring.recipes.game_names import names_a_game
 from sparring.recipes.recipe import Recipe
@@ -47,9 +47,10 @@ def parse_name(name: str) -> Registered | Player:
     model, at, which = name.partition("@")
     is_bundle = _is_bundle(name)
     if _is_bot(name):
+        other = "" if name.startswith(GTP) else f" A game's own baselines are like {name}:random."
         raise InputError(
             f"{name} is a bot, which plays the game of the agent that it is named beside. Alone, "
-            f"name it as MODEL:{name}. A game's own baselines are like {name}:random."
+            f"name it as MODEL:{name}.{other}"
         )
     if not is_bundle and (found := _BASELINE.fullmatch(name)):
         return _baseline(_recipe_of(found["game"]), found["baseline"], name)
@@ -132,6 +133,8 @@ def _is_bundle(name: str) -> bool:
 
 
 def _is_bot(name: str) -> bool:
+    if name.startswith(GTP):
+        return True
     return bool(file_of(name)) and not (_BASELINE.fullmatch(name) or _is_bundle(name))
 
 

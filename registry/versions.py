@@ -17,7 +17,7 @@ ACTING = "acting_sha256"
 
 @dataclass(frozen=True)
 class Origin:
-    """How a version came to be. Round, tick and steps count along its own ancestry."""
+    """How a version came to be. Round, tick, steps and seconds count along its own ancestry."""
 
     sha256: str  # of the bundle's manifest
     parent: int  # 0 for none
@@ -29,6 +29,8 @@ class Origin:
     records_sha256: str
     checkpoint: str  # a key of the store
     checkpoint_sha256: str
+    seconds: int = 0
+    phase: int = 0
 
     def same_round(self, other: "Origin") -> bool:
         """Whether one is the other played again, as after a kill just before staging moved."""

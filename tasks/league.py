@@ -65,11 +65,18 @@ def _versions_met(training: Training, parent: Version) -> list[Opponent]:
     settings = training.recipe.league
     standing = _stored(parent) or rate(training, parent)
     members = _league_after(training, training.registry.require(training.model, parent.number))
+    # An actor has room for nets of one size only.
+    bundles = {each.number: training.registry.fetch(each) for each in members}
+    members = [
+        each
+        for each in members
+        if not training.recipe.changes_since(bundles[each.number].recipe, only_fixed=True)
+    ]
     met = dict(zip(standing.members, standing.scores, strict=True))
     scores = np.array([met.get(member.number, 0.5) for member in members])
     shares = settings.share * league.shares(scores, settings.power)
     return [
-        Opponent(member.number, training.registry.fetch(member).weights, float(share))
+        Opponent(member.number, bundles[member.number].weights, float(share))
         for member, share in zip(members, shares, strict=True)
     ]
 

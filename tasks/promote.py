@@ -18,6 +18,8 @@ from sparring.runs.training import Evaluation, Training, timed
 )
 @timed("promotion")
 def promote(training: Training, evaluation: Evaluation, findings: EvaluationResult) -> None:
+    # Until there is a champion, the verdicts say nothing of progress.
+    training.note_test(evaluation.candidate, findings.decision.promotes or not evaluation.champion)
     evidence = training.lineage.record_verdict(
         evaluation.candidate,
         evaluation.champion,
@@ -37,6 +39,7 @@ def _evidence(training: Training, findings: EvaluationResult) -> dict[str, Any]:
         "looks": findings.looks,
         "risk": findings.alpha,
         "allowance": training.evaluator.alpha_spending.to_tag(),
+        "plateau": asdict(training.plateau),
         "scores": {name: asdict(score) for name, score in findings.scores.items()},
         "champion_scores": {name: asdict(s) for name, s in findings.champion_scores.items()},
         "gate": table["gate"],

@@ -8,6 +8,7 @@ from sparring.bundles.player import Player
 from sparring.bundles.playthroughs import record_playthroughs
 from sparring.core.errors import Diverged
 from sparring.judges.sampling import probe
+from sparring.registry.curves import HOURS
 from sparring.registry.pages import Data
 from sparring.registry.versions import Origin, Version
 from sparring.runs.round import Candidate
@@ -31,7 +32,7 @@ def register(training: Training, candidate: Candidate) -> Version | None:
     drawing = pool.free_workers()[0].draw.remote(player)
     pictures, hashes = pool.fetch([drawing, candidate.checkpoint_hashes])
     checkpoint_sha256, acting_sha256 = hashes
-    bundle = Bundle(training.recipe, learned.exported, record_playthroughs(training.recipe))
+    bundle = Bundle(round_.recipe, learned.exported, record_playthroughs(training.recipe))
     algorithm = training.recipe.make_algorithm()
     game, records = algorithm.game, algorithm.records
     origin = Origin(
@@ -45,6 +46,8 @@ def register(training: Training, candidate: Candidate) -> Version | None:
         records_sha256=learned.records_sha256,
         checkpoint=candidate.checkpoint,
         checkpoint_sha256=checkpoint_sha256,
+        seconds=(round_.parent.origin.seconds if round_.parent else 0) + candidate.seconds,
+        phase=round_.recipe.phase,
     )
     data = Data(
         games=sum(shard.games for shard in shards),
@@ -59,6 +62,7 @@ def register(training: Training, candidate: Candidate) -> Version | None:
         spent = round_.worker_seconds()
         metrics = {n if "/" in n else f"loss/{n}": each for n, each in candidate.losses.items()}
         metrics["speed/steps-a-second"] = data.steps / round_.play_seconds
+        metrics[HOURS] = origin.seconds / 3600
         metrics["training/staleness-in-ticks"] = learned.staleness
         metrics |= {f"time/{use}": each / sum(spent.values()) for use, each in spent.items()}
         metrics |= {f"agents/{name}": count for name, count in candidate.from_agents.items()}

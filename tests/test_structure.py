@@ -31,7 +31,7 @@ LEVELS = [
     ["infra.workers"],
     ["registry"],
     ["infra"],
-    ["games", "learners", "search", "judges", "recipes", "bundles"],
+    ["games", "learners", "search", "judges", "recipes", "bundles", "gtp"],
     ["learning"],
     ["core"],
 ]

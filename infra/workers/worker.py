@@ -1,6 +1,7 @@
 """What runs in a Ray actor: play, learning and judging. It imports neither Prefect nor MLflow."""
 
 import dataclasses
+import itertools
 import math
 import os
 import socket
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from sparring.learning.distributed import ProcessGroup
 
 _WATCH_SECONDS = 0.5
+# A new net has the work of so many rounds, at most, to catch up.
+_CATCH_UP_ROUNDS = 2
 
 
 class Span(NamedTuple):
@@ -138,11 +141,12 @@ class PlayWorker(Worker):
         self._store = store
         self._dataset = dataset
         self._actor: Actor | None = None
+        self._phase = 0
 
-    def prepare(self) -> Actor:
+    def prepare(self, phase: int) -> Actor:
         # Not in the constructor, where Ray would bury an error's message.
-        if self._actor is None:
-            algorithm = self._recipe.make_algorithm()
+        if self._actor is None or phase != self._phase:
+            algorithm, self._phase = self._recipe.in_phase(phase).make_algorithm(), phase
             if self._dataset:
                 self._actor = StoredGames(self._store, self._dataset, algorithm.records)
             else:
@@ -151,7 +155,7 @@ class PlayWorker(Worker):
         return self._actor
 
     def ready(self) -> None:
-        self.prepare()
+        self.prepare(self._recipe.phase)
 
     def collect(
         self, weights: Weights, tick: int, steps: int, seed: int, league: tuple[Opponent, ...] = ()
@@ -160,8 +164,8 @@ class PlayWorker(Worker):
         teacher = self._recipe.teacher
         bot = teacher.bot if tick < teacher.ticks else ""
         weights = dataclasses.replace(weights, opponents=league, teacher=bot)
-        batch = with_origin(self.prepare().collect(weights, steps, seed), self._index, tick)
-        return Played(batch, self._span(weights.time, start))
+        batch = self.prepare(weights.phase).collect(weights, steps, seed)
+        return Played(with_origin(batch, self._index, tick), self._span(weights.time, start))
 
 
 class LearnWorker(Worker):
@@ -193,36 +197,57 @@ class LearnWorker(Worker):
         backend = "nccl" if own_gpu else "gloo"
         self._group = self._rendezvous.join(endpoint, rank, size, backend)
 
-    def start(self, recipe: Recipe, origin: Origin | None, exported: Arrays | None) -> bool:
-        """Becomes the learner of `origin`, by its checkpoint or else from `exported`.
+    def start(
+        self,
+        recipe: Recipe,
+        origin: Origin | None,
+        exported: Arrays | None,
+        smaller: Recipe | None = None,
+    ) -> bool:
+        """Becomes the learner of `origin`, by its checkpoint or else from `exported`. If that had
+        a `smaller` net, a new one catches up with it.
 
         False if the checkpoint is gone and `exported` was not given.
         """
         seed = derive_seed(recipe.seed, "learner")
         # Before torch starts any thread.
         steady_torch()
-        self._learner = recipe.make_algorithm().learner(seed, self._device)
+        self._learner = (smaller or recipe).make_algorithm().learner(seed, self._device)
         self._checkpoints = CheckpointWriter(self._store)
         self._failure = self._failure if self._group else None
+        steady_torch()
+        self._tick, self._steps = (origin.tick, origin.steps) if origin else (0, 0)
+        self._phase = recipe.phase
+        self.begin_round()
+        if exported is not None:
+            self._learner.adopt(exported, self._tick)
+        elif origin is not None:
+            state = read_checkpoint(self._store, origin.checkpoint, origin.checkpoint_sha256)
+            if state is None:
+                return False
+            self._learner.load_state_dict(state)
+        if smaller:
+            self._grow(smaller, recipe, derive_seed(seed, "catch up", self._tick))
         if self._group:
             from sparring.learning.distributed import DataParallel
 
             assert isinstance(self._learner, DataParallel)
             self._learner.join(self._group)
-        steady_torch()
-        self._tick, self._steps = (origin.tick, origin.steps) if origin else (0, 0)
-        self.begin_round()
-        if exported is not None:
-            self._learner.adopt(exported, self._tick)
-        if origin is None or exported is not None:
-            return True
-        state = read_checkpoint(self._store, origin.checkpoint, origin.checkpoint_sha256)
-        if state is not None:
-            self._learner.load_state_dict(state)
-        return state is not None
+        return True
+
+    def _grow(self, smaller: Recipe, recipe: Recipe, seed: int) -> None:
+        earlier, weights, seeds = self._learner, self.weights(), itertools.count(seed)
+        actor, playing = smaller.make_algorithm().actor_on(self._device), recipe.self_play
+
+        def play() -> Batch:
+            return actor.collect(weights, playing.steps_per_tick, next(seeds))
+
+        self._learner = recipe.make_algorithm().learner(seed, self._device)
+        steady_torch(self._threads)
+        self._learner.catch_up(earlier, play, _CATCH_UP_ROUNDS * playing.ticks_per_round, seed)
 
     def weights(self) -> Weights:
-        return Weights(self._tick, self._learner.weights(), time=time.time())
+        return Weights(self._tick, self._learner.weights(), time=time.time(), phase=self._phase)
 
     def update(self, seed: int, *played: Played) -> tuple[Weights, tuple[dict[str, float], Span]]:
         self.raise_if_failed()

@@ -1,13 +1,15 @@
 """Something that can be judged or asked for a move: trained weights, a baseline or a bot."""
 
 import uuid
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sparring.bundles.playthroughs import Playthroughs
 from sparring.core.arrays import Arrays
 from sparring.core.own_files import receive
 from sparring.games.opponents import find_opponent
+from sparring.recipes.files import adjusted
 from sparring.recipes.recipe import Recipe
 
 
@@ -23,6 +25,12 @@ class Player:
     files: dict[str, str] = field(default_factory=dict)
     # Lets a worker tell that it has built this player's policy before.
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def with_settings(self, settings: Sequence[str]) -> "Player":
+        """Each is `dotted.key=value`."""
+        if not settings:
+            return self
+        return replace(self, recipe=adjusted(self.recipe, settings), key=uuid.uuid4().hex)
 
     def policy(self, device: str) -> Any:
         """A `Policy`, of the kind that its game takes."""

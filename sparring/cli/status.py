@@ -12,7 +12,7 @@ from sparring.infra.services.up import Services
 from sparring.infra.store.opening import open_store
 from sparring.registry.connection import registry_exists
 from sparring.registry.curves import last_call
-from sparring.registry.evidence import grounds, score_text, why_no_production
+from sparring.registry.evidence import grounds, score_text, why_no_production, why_stuck
 from sparring.registry.history import History
 from sparring.registry.markdown import aligned
 from sparring.registry.models import Registry, no_such_model
@@ -23,7 +23,7 @@ from sparring.registry.versions import Version
 
 RECENT_MOVES = 3
 _UNTRAINED: Result = dict.fromkeys([STAGING, PRODUCTION, "why_no_production", "pinned", "last_run"])
-_UNTRAINED |= {"versions": [], "details": {}, "moves": []}
+_UNTRAINED |= {"stuck": None, "versions": [], "details": {}, "moves": []}
 
 
 def read_status(model: str | None) -> Result:
@@ -101,6 +101,8 @@ def _stage_rows(name: str, model: Result) -> Iterator[tuple[str, str]]:
 
 def _run_rows(model: Result) -> Iterator[tuple[str, str]]:
     last, schedule = model["last_run"], model["schedule"]
+    if model["stuck"]:
+        yield "stuck", model["stuck"]
     if last:
         error = f": {last['error']}" if last["error"] else ""
         yield "last run", f"began {_local(last['started'])}, {last['outcome']}{error}"
@@ -123,6 +125,7 @@ def _model_status(registry: Registry, name: str) -> Result:
     versions = list(history.versions.values())
     return history.stages | {
         "why_no_production": None if history.stages[PRODUCTION] else why_no_production(versions),
+        "stuck": why_stuck(versions, held[STAGING]),
         "versions": [number for number, version in history.versions.items() if not version.removed],
         "details": {stage: _details(version) for stage, version in held.items() if version},
         "pinned": registry.require_model(name).tags.get(PIN_TAG),
@@ -135,6 +138,8 @@ def _details(version: Version) -> Result:
     return {
         "round": version.origin.round,
         "steps": version.origin.steps,
+        "hours": version.origin.seconds / 3600,
+        "phase": version.origin.phase,
         "verdict": version.tags.get("verdict"),
         "scores": version.scores,
         "evidence": version.evidence,

@@ -44,6 +44,8 @@ def train(**run: Any) -> Report:
     )
     if why:
         text += f"\nThere is no production version. {why}"
+    if result["stuck"]:
+        text += f"\n{result['stuck']}"
     steps = [f"sparring evaluate {model}@staging" if why else f"sparring evaluate {model}"]
     if result["production"] and request.is_picked and not why_no_mcts(request.recipe.make_game()):
         steps.append(f"sparring compare {model} {model}:mcts --games 100")

@@ -129,6 +129,18 @@ class Copyable(Game, Positions):
         return self.spec.longest
 
 
+class SolvesEndgames(Copyable):
+    """For two players. Near its end, it can be searched to the last move."""
+
+    @abstractmethod
+    def moves_left(self, positions: Array) -> Array:
+        """At most so many [n], apart from passes."""
+
+    @abstractmethod
+    def solve(self, positions: Array) -> Array:
+        """What each move [n, actions] wins under perfect play, and NaN if it is illegal."""
+
+
 class CopyableState(State):
     """It keeps every position and move, since a net may be shown the recent ones."""
 

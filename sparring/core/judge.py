@@ -18,6 +18,8 @@ class Judge(ABC):
     # An exact judge gives one sample, with no error.
     exact: ClassVar[bool] = False
     games_per_sample: int = 1
+    # A judge whose samples are not single scores gives `estimate`, and cannot decide promotion.
+    sample_shape: ClassVar[tuple[int, ...]] = ()
     # Samples in one call. It is fixed so that results do not depend on the number of actors.
     chunk: int = 1024
     # Its samples are numbered cases, and `sample` gets the first one's number in place of a seed.
@@ -36,3 +38,7 @@ class Judge(ABC):
     @abstractmethod
     def sample(self, policy: Any, count: int, seed: int) -> Array:
         """Independent scores [count], in the game's unit. The policy is one of its game."""
+
+    def estimate(self, samples: Array) -> tuple[float, float, float] | None:
+        """The score and its 95% interval, where it is not the mean of the samples."""
+        return None

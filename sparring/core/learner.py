@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from sparring.core.arrays import Arrays
 from sparring.core.errors import InputError
@@ -38,6 +38,8 @@ class Weights:
     time: float = 0.0
     # A bot that plays every seat in this tick, for the learner to imitate.
     teacher: str = ""
+    # Of the recipe, in which the learner is.
+    phase: int = 0
 
 
 class Actor(ABC):
@@ -72,6 +74,11 @@ class Learner(ABC):
     @abstractmethod
     def load_state_dict(self, state: Arrays) -> None: ...
 
+    def catch_up(self, earlier: Self, play: Callable[[], Batch], ticks: int, seed: int) -> None:
+        """Takes over from a learner with a smaller net, in the work of at most so many `ticks`.
+        `play` gives a tick's games by that one. Only for an `Algorithm` that `catches_up`."""
+        raise NotImplementedError
+
     def rows_per_tick(self) -> int | None:
         """The rows that one `update` trains on, for the curve of sample reuse."""
         return None
@@ -99,6 +106,8 @@ class Algorithm(ABC):
     learning_share = 0.0
     # Whether its learner or its policy computes on the device that it is given.
     uses_gpu = True
+    # Its learner can `catch_up`, so the settings that `grows` marks may rise in a trained model.
+    catches_up: ClassVar[bool] = False
     # Each tick must be played with the weights of the one before.
     needs_no_lag = False
 

@@ -55,6 +55,7 @@ JUDGES = {
     "nashconv": "sparring.judges.nash_conv:NashConv",
     "match": "sparring.judges.match:Match",
     "champion": "sparring.judges.match:AgainstChampion",
+    "ladder": "sparring.judges.ladder:Ladder",
     "solved": "sparring.judges.boards:SolvedPlay",
     "lost-lines": "sparring.judges.boards:LostLines",
     "return": "sparring.judges.match:EpisodeReturn",

@@ -98,8 +98,9 @@ class DiscretePolicy(Policy):
 class UniformOver(DiscretePolicy):
     """A scripted player: it draws evenly from the actions [n, choices] that `allowed` marks."""
 
-    def __init__(self, allowed: Callable[[View], Array]) -> None:
+    def __init__(self, allowed: Callable[[View], Array], greedy: bool = False) -> None:
         self._allowed = allowed
+        self.greedy = greedy
 
     def probabilities(self, view: View) -> Array:
         allowed = self._allowed(view).astype(np.float32)

@@ -43,9 +43,11 @@ def setting(
     low: float = -math.inf,
     high: float = math.inf,
     fixed: bool = False,
+    grows: bool = False,
 ) -> T:
-    """A field with inclusive bounds. A `fixed` one cannot change once a model has a version."""
-    metadata = {"about": about, "low": low, "high": high, "fixed": fixed}
+    """A field with inclusive bounds. A `fixed` one cannot change once a model has a version,
+    and one that `grows` can only rise, for a learner that catches up."""
+    metadata = {"about": about, "low": low, "high": high, "fixed": fixed or grows, "grows": grows}
     if isinstance(default, dict):
         return typing.cast(T, dataclasses.field(default_factory=default.copy, metadata=metadata))
     return dataclasses.field(default=default, metadata=metadata)

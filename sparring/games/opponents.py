@@ -1,4 +1,4 @@
-"""Players that are not trained, by name: a game's baselines, plain MCTS, and the user's bots."""
+"""Players that are not trained, by name: a game's baselines, plain MCTS, bots and GTP engines."""
 
 from sparring.core.errors import InputError
 from sparring.core.game import Game
@@ -6,11 +6,16 @@ from sparring.core.own_files import file_of, short_name, split_arguments
 from sparring.core.policy import Policy
 from sparring.games.adapters.bots import Bot
 from sparring.games.adapters.game import OutsideGame
+from sparring.gtp.engine import Engine
 from sparring.search.playouts import Mcts
+
+GTP = "gtp:"
 
 
 def find_opponent(game: Game, name: str) -> Policy:
-    """`expert`, `mcts`, `mcts(simulations=400)` or `bots.py:Minimax(depth=4)`."""
+    """`expert`, `mcts`, `mcts(simulations=400)`, `bots.py:Minimax(depth=4)` or `gtp:COMMAND`."""
+    if name.startswith(GTP):
+        return Engine(game, name.removeprefix(GTP))
     if file_of(name):
         if not isinstance(game, OutsideGame):
             raise InputError(

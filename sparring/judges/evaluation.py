@@ -192,7 +192,7 @@ class VersionEvaluation:
                 name, drawn if judge.higher_is_better else -drawn
             )
         held = self._samples[player.key]
-        held[name] = np.concatenate([held.get(name, []), drawn])
+        held[name] = np.concatenate([held[name], drawn]) if name in held else drawn
         self._seconds[name] += self._evaluator.clock() - start
 
     def _scores(self, player: Player) -> dict[str, Score]:

@@ -8,10 +8,9 @@ import numpy as np
 
 from sparring.core.arrays import Array
 from sparring.core.formats import Format, Malformed
+from sparring.judges import elo
 
 LEAGUE_FORMAT = Format("league", 1)
-# On Elo's scale, 400 points are odds of ten to one.
-_POINTS = 400 / np.log(10)
 # So that a member that has been beaten is still met now and then.
 _LEAST_LOSSES = 0.1
 
@@ -51,12 +50,7 @@ def rating_of(scores: Array, ratings: Array, games: int) -> float:
     against the newest, or a version that won them all would have no rating."""
     counts = np.full(len(scores), float(games))
     points, counts[-1] = counts @ scores + 0.5, games + 1
-    low, high = ratings.min() - 4000, ratings.max() + 4000
-    while high - low > 1e-3:
-        middle = (low + high) / 2
-        expected = counts @ (1 + np.tanh((middle - ratings) / _POINTS / 2)) / 2
-        low, high = (middle, high) if expected < points else (low, middle)
-    return float(low + high) / 2
+    return elo.rating_of(points, counts, ratings)
 
 
 def shares(scores: Array, power: float) -> Array:

@@ -114,7 +114,7 @@ class Sampler:
             judge = Duel(job.recipe.make_game(), opponent[0], estimator=job.estimator)
         samples = np.float64(judge.sample(policy, *chunk))
         finite = np.isfinite(samples).all()
-        if np.shape(samples) != (chunk.samples,) or not finite:
+        if np.shape(samples) != (chunk.samples, *judge.sample_shape) or not finite:
             name = type(judge).__name__
             raise (SparringError if finite else Diverged)(
                 f"{name} did not give {chunk.samples} finite scores for {job.player.label}."

@@ -31,6 +31,8 @@ def score_of(judge: Judge, samples: Array) -> Score:
     if judge.exact:
         return Score(mean, mean, mean, unit, 0)
     games = len(samples) * judge.games_per_sample
+    if estimate := judge.estimate(samples):
+        return Score(*estimate, unit, games)
     if len(samples) < 2:
         return Score(mean, None if stake is None else -stake, stake, unit, games)
     margin = t_quantile(len(samples) - 1, 0.025) * standard_error(samples)

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from sparring.core.arrays import Array
 
+# A net that is distilled has caught up with its teacher at this KL divergence, in nats.
+CAUGHT_UP = 0.005
 _ILLEGAL_LOGIT = np.float32(-1e9)
 # Far past any clip, and short of overflow.
 _MAX_LOG_RATIO = 20

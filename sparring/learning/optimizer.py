@@ -64,6 +64,11 @@ class Optimizer(nn.Module):
         self.register_buffer("mean", torch.zeros_like(self.weights))
         self.register_buffer("square", torch.zeros_like(self.weights))
 
+    def absorb_offset(self) -> None:
+        """Once the moments have settled, those updates count like any others."""
+        self.updates += self.schedule_offset
+        self.schedule_offset = 0
+
     def step(self, loss: Tensor, share: float = 1.0) -> None:
         """In a process group, `loss` is the mean over this learner's `share` of the batch."""
         self.start_step(loss, share)
@@ -115,6 +120,7 @@ class Optimizer(nn.Module):
         settings = self._settings
         updates = int(self.updates)
         rate = settings.learning_rate(self.schedule_offset + updates)
+        rate *= min(1.0, (updates + 1) / (settings.warm_up + 1))
         if settings.max_gradient_norm:
             gradient *= (settings.max_gradient_norm / gradient.norm()).clamp_(max=1)
         if settings.optimizer == "sgd":

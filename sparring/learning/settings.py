@@ -17,6 +17,7 @@ OWN_MODULE = "Your own torch.nn.Module, as file.py:Class, which reads the observ
 class OptimizerSettings:
     rate: float = setting(0.001, RATE, low=0, high=1)
     rate_decay: float = setting(0.0, RATE_DECAY, low=0)
+    warm_up: int = setting(0, "A new net's updates in which the rate rises from 0", low=0)
 
     # Constants, unless a subclass makes them recipe keys.
     optimizer = "adam"

@@ -78,6 +78,20 @@ def load_module(module: torch.nn.Module, arrays: Arrays) -> None:
         raise SparringError(f"The weights do not fit the recipe's network. {error}") from error
 
 
+@torch.no_grad()
+def inherit(larger: torch.nn.Module, smaller: torch.nn.Module) -> None:
+    """Copies each weight into a corner of its namesake. The old units read nothing from the new
+    ones, so where layers have only been widened the net computes about what it did."""
+    old = smaller.state_dict()
+    for name, ours in larger.state_dict().items():
+        if (theirs := old.get(name)) is not None and theirs.ndim == ours.ndim:
+            corner = tuple(
+                slice(min(sizes)) for sizes in zip(ours.shape, theirs.shape, strict=True)
+            )
+            ours[corner[:1]] = 0
+            ours[corner] = theirs[corner]
+
+
 def modules_arrays(modules: Mapping[str, torch.nn.Module]) -> Arrays:
     parts = (nest(name, module_arrays(module)) for name, module in modules.items())
     return {name: array for part in parts for name, array in part.items()}

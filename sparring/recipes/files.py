@@ -11,6 +11,7 @@ from sparring.core.settings import suggest
 from sparring.core.text import Missing, Unreadable, read_text, toml_slip
 from sparring.recipes.game_names import game_table, names_a_game
 from sparring.recipes.named_files import named_bots, named_classes
+from sparring.recipes.phases import overridden
 from sparring.recipes.picking import pick_recipe, pick_rules
 from sparring.recipes.recipe import Recipe, read_game
 
@@ -36,7 +37,7 @@ def load_recipe(
     from the model's `earlier` recipe, so that it trains on when a later release picks otherwise.
     """
     written = _read_source(source)
-    table = _overridden(written, overrides)
+    table = _with_flags(written, overrides)
     learner = _learner_name(table)
     if not _learner_name(written):
         learner = learner or (earlier and earlier.learner.name)
@@ -49,7 +50,7 @@ def load_recipe(
         picked = pick_recipe(read_game(table), learner, own_net, reasons)
         if earlier and earlier.learner.name == picked["learner"]["name"]:
             picked["learner"] = earlier.to_table()["learner"]
-        table = _merge(picked, table)
+        table = overridden(picked, table)
     elif not table.get("judges"):
         table["judges"] = pick_recipe(read_game(table), learner)["judges"]
     recipe = Recipe.from_table(table)
@@ -93,9 +94,9 @@ def _learner_name(table: dict[str, Any]) -> Any:
     return learner.get("name") if isinstance(learner, dict) else True
 
 
-def _overridden(table: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+def _with_flags(table: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     for override in overrides:
-        table = _merge(table, _anchored(_read_override(override), Path()))
+        table = overridden(table, _anchored(_read_override(override), Path()))
     return table
 
 
@@ -106,7 +107,7 @@ def recipe_of_game(game: str) -> Recipe:
 
 def adjusted(recipe: Recipe, overrides: Sequence[str]) -> Recipe:
     """A version's recipe, with changes that its weights can bear."""
-    changed = Recipe.from_table(_overridden(recipe.to_table(), overrides))
+    changed = Recipe.from_table(_with_flags(recipe.to_table(), overrides))
     if fixed := changed.changes_since(recipe, only_fixed=True):
         raise InputError(f"These settings are fixed once a model is trained: {'; '.join(fixed)}.")
     return changed
@@ -121,7 +122,7 @@ def _read_chain(source: Any, folder: Path, depth: int) -> dict[str, Any]:
     table = _anchored(_read_file(path, source), path.parent)
     if "extends" not in table:
         return table
-    return _merge(_read_chain(table.pop("extends"), path.parent, depth + 1), table)
+    return overridden(_read_chain(table.pop("extends"), path.parent, depth + 1), table)
 
 
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -169,16 +170,3 @@ def _bare_value(written: str) -> Any:
         return float(written)
     except ValueError:
         return {"True": True, "False": False}.get(written, written)
-
-
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        old = merged.get(key)
-        if isinstance(old, dict) and isinstance(value, dict):
-            # Settings of one game or learner mean nothing to another.
-            names_another = "name" in value and value["name"] != old.get("name", value["name"])
-            if not (key in ("game", "learner") and names_another):
-                value = _merge(old, value)
-        merged[key] = value
-    return merged

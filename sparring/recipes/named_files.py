@@ -13,12 +13,13 @@ def named_classes(table: Mapping[str, Any]) -> list[tuple[Any, Any]]:
 
 
 def named_bots(table: Mapping[str, Any]) -> list[tuple[Any, Any]]:
-    """The same for what may name a bot. The league's are made a list, which can be changed."""
+    """The same for what may name a bot. Several are made a list, which can be changed."""
     named = [(table.get("teacher"), "bot"), *((judge, "opponent") for judge in _judges(table))]
-    found, league = _holding_text(named), table.get("league")
-    if isinstance(league, dict) and isinstance(league.get("bots"), list | tuple):
-        bots = league["bots"] = list(league["bots"])
-        found += [(bots, at) for at, name in enumerate(bots) if isinstance(name, str)]
+    found = _holding_text(named)
+    for part, key in [(table.get("league"), "bots"), *((j, "opponents") for j in _judges(table))]:
+        if isinstance(part, dict) and isinstance(part.get(key), list | tuple):
+            bots = part[key] = list(part[key])
+            found += [(bots, at) for at, name in enumerate(bots) if isinstance(name, str)]
     return found
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import operator
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from sparring.core.settings import (
 )
 from sparring.games.opponents import find_opponent
 from sparring.recipes.named_files import named_bots, named_classes
+from sparring.recipes.phases import MAX_PHASES, changes_of, merge, read_phases
 from sparring.recipes.sections import (
     Agents,
     Compute,
@@ -33,6 +35,7 @@ from sparring.recipes.sections import (
     Keep,
     League,
     Limit,
+    PlateauRule,
     SelfPlay,
     Teacher,
 )
@@ -46,9 +49,20 @@ _SECTIONS: dict[str, type] = {
     "teacher": Teacher,
     "limit": Limit,
     "gate": Gate,
+    "plateau": PlateauRule,
     "keep": Keep,
 }
-_KEYS = ("format", "description", "seed", "game", "learner", "judges", *_SECTIONS)
+_KEYS = (
+    "format",
+    "description",
+    "seed",
+    "game",
+    "learner",
+    "judges",
+    "phase",
+    "phases",
+    *_SECTIONS,
+)
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,10 @@ class Recipe:
     compute: Compute = Compute()
     agents: Agents = Agents()
     teacher: Teacher = Teacher()
+    plateau: PlateauRule = PlateauRule()
+    phases: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    # So many of them have been applied to the settings above.
+    phase: int = 0
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Recipe":
@@ -90,6 +108,8 @@ class Recipe:
             judges={
                 name: read_judge(name, _table(judges, name, f"judges.{name}")) for name in judges
             },
+            phases=read_phases(_table(table, "phases", "phases")),
+            phase=validate(int, table.get("phase", 0), "phase", 0, MAX_PHASES),
             **{
                 key: read_settings(kind, table.get(key, {}), key) for key, kind in _SECTIONS.items()
             },
@@ -109,7 +129,15 @@ class Recipe:
                 name: as_table(judging) | as_table(part.settings)
                 for name, (judging, part) in self.judges.items()
             },
+            **({"phase": self.phase, "phases": self.phases} if self.phases else {}),
         }
+
+    def in_phase(self, number: int) -> "Recipe":
+        """In that phase, or the last that it has. It never goes back."""
+        table, pending = self.to_table(), list(self.phases.values())[self.phase : number]
+        for phase in pending:
+            table = merge(table, changes_of(phase))
+        return Recipe.from_table(table | {"phase": self.phase + len(pending)}) if pending else self
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """On its way to a Ray worker, a recipe takes the user's own files along."""
@@ -137,10 +165,11 @@ class Recipe:
         return self.judges[judge][1].name == "champion"
 
     def progress_judges(self) -> list[str]:
-        """The judges that best show progress: those with a fixed test set, or else the gate's,
-        unless its opponent moves."""
+        """The judges that best show progress: those with a fixed test set or ladder, or else the
+        gate's, unless its opponent moves."""
         fixed = [name for name in self.judges if not self.against_champion(name)]
-        tests = [name for name in fixed if self.make_judge(self.judges[name][1]).fixed_set]
+        judges = {name: self.make_judge(self.judges[name][1]) for name in fixed}
+        tests = [name for name, judge in judges.items() if judge.fixed_set or judge.sample_shape]
         return tests or [name for name in fixed if self.judges[name][0].gate] or fixed
 
     def agents_share(self) -> float:
@@ -154,7 +183,19 @@ class Recipe:
         return self.self_play.lag
 
     def check(self) -> None:
-        """Refuses parts that do not fit each other."""
+        """Refuses parts that do not fit each other, in any phase."""
+        self._check_parts()
+        before = self
+        for number, name in list(enumerate(self.phases, 1))[self.phase :]:
+            try:
+                (after := before.in_phase(number))._check_parts()
+                if refused := after.refused_since(before):
+                    raise InputError(f"These cannot change so: {'; '.join(refused)}.")
+            except InputError as error:
+                raise InputError(f"phases.{name}: {error}") from None
+            before = after
+
+    def _check_parts(self) -> None:
         algorithm = self.make_algorithm()
         algorithm.check_goal()
         if self.self_play.dataset and algorithm.on_policy:
@@ -202,6 +243,8 @@ class Recipe:
                     f"judges.{name} has a fixed test set, on which the gate would come to favour "
                     'luck. Set instances = "fresh", or else gate = false and no bar.'
                 )
+            if judge.sample_shape and judging.affects_promotion:
+                raise InputError(f"judges.{name} only rates, so it takes gate = false and no bar.")
         kinds = {(judge.higher_is_better, judge.exact) for judging, judge in judges if judging.gate}
         if not kinds:
             raise InputError("The recipe needs a judge with gate = true, in a [judges.NAME] table.")
@@ -215,6 +258,8 @@ class Recipe:
     def walk(self) -> Iterator[tuple[str, Any, Mapping[str, Any]]]:
         """The dotted name, value and description of every setting."""
         yield "seed", self.seed, {"about": "All randomness follows from it"}
+        if self.phases:
+            yield "phase", self.phase, {"about": "So many of the phases are applied below"}
         for key, part in (("game", self.game), ("learner", self.learner)):
             about: Any = {"about": "Built in, file.py:Class or module:Class", "fixed": True}
             yield f"{key}.name", part.name, about
@@ -225,14 +270,35 @@ class Recipe:
         for name, (judging, part) in self.judges.items():
             yield from walk_settings(judging, f"judges.{name}")
             yield from walk_settings(part.settings, f"judges.{name}")
+        for name, phase in self.phases.items():
+            yield f"phases.{name}", phase, {"about": "From then on, or once the model is stuck"}
 
     def changes_since(self, earlier: "Recipe", only_fixed: bool) -> list[str]:
+        changes = self._changes(earlier)
+        return [text for text, about, _ in changes if about.get("fixed") or not only_fixed]
+
+    def refused_since(self, earlier: "Recipe") -> list[str]:
+        """The changes with which a model cannot go on. Some learners can grow their nets."""
+        grows = find_learner(self.learner.name).catches_up
+        return [
+            text
+            for text, about, (old, new) in self._changes(earlier)
+            if about.get("fixed") and not (grows and about.get("grows") and _is_larger(new, old))
+        ]
+
+    def _changes(self, earlier: "Recipe") -> list[tuple[str, Mapping[str, Any], tuple[Any, Any]]]:
         before = {name: value for name, value, _ in earlier.walk()}
         return [
-            f"{name} was {json.dumps(before[name])}, now {json.dumps(value)}"
+            (f"{name} was {json.dumps(old)}, now {json.dumps(value)}", about, (old, value))
             for name, value, about in self.walk()
-            if _differ(before.get(name, value), value) and (about.get("fixed") or not only_fixed)
+            if _differ(old := before.get(name, value), value)
         ]
+
+
+def _is_larger(new: Any, old: Any) -> bool:
+    if isinstance(new, tuple):
+        return len(new) >= len(old) and all(map(operator.ge, new, old))
+    return bool(new > old)
 
 
 def _arrive(table: Mapping[str, Any], texts: Mapping[str, str]) -> Recipe:

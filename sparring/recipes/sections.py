@@ -87,6 +87,15 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class PlateauRule:
+    tests: int = setting(
+        8, "A model is stuck after so many of the gate's tests with no gain", low=1
+    )
+    growth: float = setting(1.0, "And once its steps have grown by this share meanwhile", low=0)
+    go_on: bool = setting(False, "Scheduled runs train on when it is stuck in its last phase")
+
+
+@dataclass(frozen=True)
 class Keep:
     checkpoints: int = setting(2, "Newest checkpoints kept, besides champions'", low=1)
     records: int = setting(2, "Newest rounds whose records are kept", low=0)

@@ -5,6 +5,7 @@ from typing import Any
 
 import tomlkit
 
+from sparring.core.plugins import find_learner
 from sparring.recipes.recipe import RECIPE_FORMAT, Recipe
 
 _COMMENT_COLUMN = 30
@@ -15,13 +16,13 @@ def annotated_toml(recipe: Recipe) -> str:
     description = tomlkit.string(recipe.description, multiline="\n" in recipe.description)
     document.update(RECIPE_FORMAT.stamp({"description": description}))
     # A table's own keys must all come before the tables inside it.
-    by_table = defaultdict(list)
+    by_table, grows = defaultdict(list), find_learner(recipe.learner.name).catches_up
     for name, value, about in recipe.walk():
         *path, key = name.split(".")
         note = about.get("about", "")
-        by_table[tuple(path)].append(
-            (key, value, f"{note} (fixed)" if about.get("fixed") else note)
-        )
+        if about.get("fixed"):
+            note += " (may grow)" if grows and about.get("grows") else " (fixed)"
+        by_table[tuple(path)].append((key, value, note))
     for names, settings in by_table.items():
         table: Any = document
         for name in names:

@@ -10,7 +10,7 @@ from sparring.core.seeds import derive_seed
 from sparring.judges import balance
 from sparring.judges.sampling import Duel, EvaluationJob, plan_chunks
 from sparring.registry.players import find_players
-from sparring.runs.scoring import MAX_CONTEST_GAMES, device_for, job_runner, with_settings
+from sparring.runs.scoring import MAX_CONTEST_GAMES, device_for, job_runner
 
 
 class Census(NamedTuple):
@@ -24,7 +24,7 @@ def measure(
 ) -> list[Census]:
     if not 2 <= games <= MAX_CONTEST_GAMES:
         raise InputError(f"balance plays from 2 to {MAX_CONTEST_GAMES:,} games.")
-    players = [with_settings(player, settings) for player in find_players(*agents)]
+    players = [player.with_settings(settings) for player in find_players(*agents)]
     plans = []
     for place, player in enumerate(players):
         game = player.recipe.make_game()

@@ -58,7 +58,8 @@ class Generation:
         self._version = settled_staging(self._registry, self._store, self._model)
         player = str(self._version or "")
         if player != self._player:
-            start_learner(self._pool, self._registry, self._recipe, self._version)
+            recipe = self._recipe.in_phase(self._version.origin.phase if self._version else 0)
+            start_learner(self._pool, self._registry, recipe, self._version)
             say(f"Adding games of {player or 'an untrained learner'} to {self._dataset.name}.")
             self._player = player
         number = self._dataset.rounds + 1

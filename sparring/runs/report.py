@@ -1,38 +1,31 @@
 """The report that a training run posts in Prefect, however it ends."""
 
-import base64
 import contextlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Iterator
+from typing import Any
 
 from sparring.core.errors import Cancelled
 from sparring.core.redaction import redact
-from sparring.infra.figures import new_figure, picture_bytes
+from sparring.judges.ladder import ELO
 from sparring.judges.ratings import CrossTable
 from sparring.recipes.recipe import Recipe
 from sparring.registry import markdown, pages
 from sparring.registry.connection import ui_address
-from sparring.registry.evidence import why_no_production
+from sparring.registry.curves import HOURS
+from sparring.registry.evidence import why_no_production, why_stuck
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
 from sparring.registry.names import PRODUCTION, STAGING
 from sparring.registry.versions import Version
+from sparring.runs.chart import Curve, chart
 from sparring.runs.prefect_run import give_up_on_prefect_if_down, post
 from sparring.runs.round import Candidate
 
 logger = logging.getLogger(__name__)
 
 _PROMOTIONS_SHOWN = 8
-
-
-class Curve(NamedTuple):
-    title: str
-    points: list[tuple[int, float]]  # steps and scores, in the order measured
-    production: int | None  # its steps
 
 
 class Report:
@@ -99,7 +92,7 @@ class Report:
             section = pages.evidence_section(evidence, markdown.table)
             parts += [f"### Last verdict, on v{number}", section]
         if curves := self._curves():
-            parts.append(f"![Strength against steps played]({_chart(curves, self._first_step)})")
+            parts.append(f"![Strength against training]({chart(curves, self._first_step)})")
         parts += self._validation() + self._times()
         if self.cross_table:
             section = pages.cross_table_section(self.cross_table, markdown.table)
@@ -118,8 +111,11 @@ class Report:
         stages = self._registry.stages(model)
         held = " and ".join(f"{stage} is v{number}" for stage, number in stages.items() if number)
         parts = [" ".join([f"Now {held or 'there is no version'}.", *self._links(stages)])]
+        versions = self._registry.versions(model)
+        if stuck := why_stuck(versions, self._lineage.stage(STAGING)):
+            parts.append(f"**Stuck.** {markdown.text(stuck)}")
         if not stages[PRODUCTION]:
-            why = why_no_production(self._registry.versions(model))
+            why = why_no_production(versions)
             parts.append(f"There is no production version. {markdown.text(why)}")
         return parts
 
@@ -159,7 +155,13 @@ class Report:
                 judge = self._recipe.make_judge(part)
                 better = "higher" if judge.higher_is_better else "lower"
                 title = f"{name}, in {judge.own_unit or judge.game.unit} ({better} is better)"
-                curves.append(Curve(title, points, served))
+                curve = Curve(title, points, served)
+                if judge.own_unit == ELO:
+                    names = HOURS, f"interval/{metric}-low", f"interval/{metric}-high"
+                    curve = Curve(
+                        *curve[:3], *(dict(self._lineage.curves.points(n)) for n in names)
+                    )
+                curves.append(curve)
         return curves
 
     def _links(self, stages: dict[str, int | None]) -> list[str]:
@@ -172,38 +174,3 @@ class Report:
             if number := stages[stage]:
                 links[f"v{number}"] = pages.version_link(model, number)
         return ["In MLflow:", ", ".join(f"[{k}]({address}/{link})" for k, link in links.items())]
-
-
-def _chart(curves: Sequence[Curve], first_step: int) -> str:
-    """Learning curves as a data URL. What came after `first_step` is this run's."""
-    figure = new_figure(7, 2.4 * len(curves))
-    from matplotlib.ticker import EngFormatter
-
-    for curve, axes in zip(curves, figure.subplots(len(curves), squeeze=False)[:, 0], strict=True):
-        steps, scores = np.array(_last_branch(curve.points)).T
-        ours = steps > first_step
-        axes.plot(steps, scores, ".-", color="0.65", label="earlier" if not ours.all() else None)
-        axes.plot(steps[ours], scores[ours], ".-", color="tab:blue", label="this run")
-        if (served := steps == curve.production).any():
-            axes.plot(
-                steps[served], scores[served], "*", color="tab:orange", ms=12, label="production"
-            )
-        if 0 < 10 * scores.min() < scores.max():
-            axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.set_title(curve.title, loc="left", fontsize=10)
-        axes.set_xlabel("steps played")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
-        axes.legend(frameon=False, fontsize=8)
-    return f"data:image/png;base64,{base64.b64encode(picture_bytes(figure, 'png')).decode()}"
-
-
-def _last_branch(points: list[tuple[int, float]]) -> list[tuple[int, float]]:
-    """Without the points that a rollback left behind."""
-    kept: list[tuple[int, float]] = []
-    for point in reversed(points):
-        if not kept or point[0] < kept[-1][0]:
-            kept.append(point)
-    return kept[::-1]

@@ -93,7 +93,8 @@ class Request:
             yield Dataset.open(self.store, name, self.recipe, create=True)
 
     def continued(self, registry: Registry) -> tuple[Recipe, list[str]]:
-        """The recipe with which the model goes on, and how it differs from the last one."""
+        """The recipe with which the model goes on, before any phase, and how it differs from the
+        last one."""
         staging = settled_staging(registry, self.store, self.model)
         if self.start_from:
             self._check_source(is_new=staging is None)
@@ -106,12 +107,13 @@ class Request:
             checked_player(registry, production)
         if not self._seed_given:
             recipe = dataclasses.replace(recipe, seed=earlier.seed)
-        if refused := recipe.changes_since(earlier, only_fixed=True):
+        current = recipe.in_phase(earlier.phase)
+        if refused := current.refused_since(earlier):
             raise InputError(
                 f"{staging} cannot go on with another game, network or buffer: "
                 f"{'; '.join(refused)}. Keep those settings, or start a new model with --name."
             )
-        return recipe, recipe.changes_since(earlier, only_fixed=False)
+        return recipe, current.changes_since(earlier, only_fixed=False)
 
     @functools.cached_property
     def warm_start(self) -> WarmStart | None:

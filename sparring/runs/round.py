@@ -194,8 +194,10 @@ class Candidate:
     """A valid round's outcome, on its way to the registry and the gate while the next one plays."""
 
     def __init__(
-        self, round_: Round, trained: Trained, validated: Validated, checkpoint: str
+        self, round_: Round, trained: Trained, validated: Validated, checkpoint: str, seconds: int
     ) -> None:
+        """`seconds` are the run's since the round before."""
+        self.seconds = seconds
         self.round_ = round_
         self.learned, self.losses = trained
         self.shards = validated.shards

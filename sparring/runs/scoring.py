@@ -23,10 +23,10 @@ from sparring.infra import progress
 from sparring.infra.defaults import ray_address
 from sparring.infra.services.ray_cluster import local_cores
 from sparring.infra.workers.placement import device_of, no_gpu, require_cores
+from sparring.judges.elo import lead_of
 from sparring.judges.gate import MIN_SAMPLES
 from sparring.judges.sampling import Chunk, Duel, EvaluationJob, JobRunner, Sampler, plan_chunks
 from sparring.judges.scores import score_of
-from sparring.recipes.files import adjusted
 from sparring.recipes.recipe import Part, Recipe, read_judge
 from sparring.recipes.sections import Judging
 from sparring.registry.players import find_player, find_players
@@ -46,7 +46,7 @@ def evaluate(
     settings: Sequence[str] = (),
 ) -> dict[str, Any]:
     """By default with every judge of the agent's recipe, and the recipe's number of games."""
-    player = with_settings(find_player(agent), settings)
+    player = find_player(agent).with_settings(settings)
     recipe = player.recipe
     jobs = {}
     for name in judges or [name for name in recipe.judges if not recipe.against_champion(name)]:
@@ -102,7 +102,7 @@ def compare(
     """Head to head, in pairs of games that differ only in the seats, or from `first`'s `seat`."""
     ours, theirs = find_players(first, second)
     ours, theirs = _under_rules_of(theirs, ours), _under_rules_of(ours, theirs)
-    ours, theirs = with_settings(ours, settings), with_settings(theirs, settings)
+    ours, theirs = ours.with_settings(settings), theirs.with_settings(settings)
     game, other = ours.recipe.make_game(), theirs.recipe.make_game()
     if not game.same_rules(other):
         games_of = [
@@ -131,6 +131,8 @@ def compare(
         seconds = time.monotonic() - started
     tally = _tally(game, samples, seats, render) if seats else {}
     samples = samples["result"].mean(axis=1) if seats else samples
+    if seats == (0, 1) and game.spec.sides == 2:
+        tally["elo"] = dict(zip(("value", "low", "high"), lead_of(samples, 2), strict=True))
     score, verdict = score_of(judge, samples), "undecided"
     if len(samples) >= MIN_SAMPLES and score.low is not None and score.high is not None:
         verdict = "better" if score.low > 0 else "worse" if score.high < 0 else verdict
@@ -148,10 +150,6 @@ def compare(
         **tally,
         **saved,
     }
-
-
-def with_settings(player: Player, settings: Sequence[str]) -> Player:
-    return replace(player, recipe=adjusted(player.recipe, settings)) if settings else player
 
 
 def device_for(*players: Player) -> str:

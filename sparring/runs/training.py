@@ -16,9 +16,15 @@ from sparring.core.seeds import derive_seed
 from sparring.infra import progress
 from sparring.infra.workers.pool import Pool, training_pool
 from sparring.judges.evaluation import Evaluator
+from sparring.judges.plateau import ADVICE, Plateau, next_recipe
 from sparring.judges.schedule import Schedule
 from sparring.recipes.recipe import Recipe
-from sparring.registry.evidence import resume_alpha_spending, why_no_production
+from sparring.registry.evidence import (
+    last_plateau,
+    resume_alpha_spending,
+    why_no_production,
+    why_stuck,
+)
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
 from sparring.registry.names import PRODUCTION, STAGING, model_folder
@@ -26,10 +32,11 @@ from sparring.registry.players import fetch_player
 from sparring.registry.versions import Version
 from sparring.runs.budget import RunBudget
 from sparring.runs.intake import Intake
-from sparring.runs.prefect_run import RunMonitor, say
+from sparring.runs.prefect_run import RunMonitor, say, this_run
 from sparring.runs.report import Report
 from sparring.runs.request import Request
 from sparring.runs.round import Candidate, Round, RoundSetAside, failed_attempts, results
+from sparring.runs.unattended import NothingToGain
 from sparring.runs.validation import load_great_expectations
 
 Step = TypeVar("Step", bound=Callable[..., Any])
@@ -67,7 +74,11 @@ def start_training(request: Request) -> Iterator["Training"]:
     registry, store = Registry(), request.store
     with request.trainer_lock():
         recipe, changes = request.continued(registry)
-        if request.is_picked and registry.version(request.model, STAGING) is None:
+        staging = registry.version(request.model, STAGING)
+        plateau = last_plateau(registry.versions(request.model) if staging else [])
+        if staging and gives_up(recipe, staging.origin.phase, staging.origin.steps, plateau):
+            raise NothingToGain(f"{plateau} {ADVICE} To train on as it is, set plateau.go_on.")
+        if request.is_picked and staging is None:
             say(recipe.description.replace("\n", "\n  "))
         for change in changes:
             say(f"Changed since the last round: {change}.")
@@ -81,6 +92,12 @@ def start_training(request: Request) -> Iterator["Training"]:
                 with training.monitor:
                     lineage.tidy(recipe.keep)
                     yield training
+
+
+def gives_up(recipe: Recipe, phase: int, steps: int, plateau: Plateau) -> bool:
+    """Whether this is a scheduled run of a model that is stuck, with no phase left."""
+    stuck = plateau.holds_for(next_recipe(recipe, phase, steps, plateau), steps)
+    return stuck and not recipe.plateau.go_on and bool(this_run().auto_scheduled)
 
 
 class Training:
@@ -97,6 +114,8 @@ class Training:
         self._request = request
         self.model = request.model
         self.store = request.store
+        self._first_recipe = recipe
+        # In the phase that the learner is in.
         self.recipe = recipe
         self.registry = registry
         self.pool = pool
@@ -105,13 +124,16 @@ class Training:
         self.report = report
         # The version that the learner holds, untouched: 0 is a new learner, None is unknown.
         self._loaded: int | None = None
+        versions = registry.versions(self.model)
+        self.plateau = last_plateau(versions)
         self._announce(self._follow_staging())
 
         # The budget's clock starts here, after start-up.
         self.budget = RunBudget(request.limit)
+        self._seconds_counted = 0
         self.monitor = RunMonitor(self.budget.share_done, pool.cancelled)
         self.schedule = Schedule({name: judging for name, (judging, _) in recipe.judges.items()})
-        alpha_spending = resume_alpha_spending(registry.versions(self.model))
+        alpha_spending = resume_alpha_spending(versions)
         self.evaluator = Evaluator(recipe, pool, alpha_spending, pool.judging_clock)
         self.is_last_round = False
         # Of the round that ended last, until it has been registered and judged.
@@ -143,7 +165,7 @@ class Training:
     def _next_round(self) -> Round:
         """It does not wait for the last one to be registered, and has the same seeds either way."""
         after = self.candidate if self.candidate and not self.candidate.is_registered else None
-        folder, ticks = model_folder(self.model), self.recipe.self_play.ticks_per_round
+        folder, ticks = model_folder(self.model), None
         if after:
             parent, number, fork = None, after.round_.number + 1, 0
         else:
@@ -152,7 +174,7 @@ class Training:
             self.intake.follow(self.registry, parent)
             if parent is None and self._request.warm_start:
                 # Such weights are worth judging and serving soon.
-                ticks = -(-ticks // 4)
+                ticks = -(-self.recipe.self_play.ticks_per_round // 4)
         attempt = failed_attempts(self.store, folder, number)
         return Round(
             self.recipe,
@@ -181,13 +203,19 @@ class Training:
             raise BadRecords("what was validated is what was trained on")
         name = f"{round_.number:06}-{uuid.uuid4().hex[:8]}-{self.lineage.curves.run.run_id}"
         checkpoint = f"{model_folder(self.model)}/checkpoints/{name}"
-        self.candidate = Candidate(round_, trained, validated, checkpoint)
+        seconds = round(self.budget.elapsed) - self._seconds_counted
+        self._seconds_counted += seconds
+        self.candidate = Candidate(round_, trained, validated, checkpoint, seconds)
         self.report.add_round(self.candidate)
         self.budget.finish_round(round_.play_seconds)
 
     def next_round_needs_version(self) -> bool:
-        """A league is made of versions, and a budget needs one by which to time the judges."""
+        """A league is made of versions, a budget needs one by which to time the judges, and a
+        phase starts from one."""
         needed = self.recipe.league.size or self.budget.needs_gate_cost
+        if self.candidate:
+            following = self._recipe_after(self.recipe.phase, self.candidate.learned.steps)
+            needed = needed or following.phase != self.recipe.phase
         return bool(needed) or self.lineage.staging_has_moved()
 
     def note_registered(self, candidate: Candidate, version: Version | None) -> None:
@@ -206,6 +234,15 @@ class Training:
         if version and budget.needs_gate_cost and not budget.is_last():
             self.reserve_for_gate(_time_judges(self, version))
         self.is_last_round = budget.is_last()
+        if self.candidate and not self.is_last_round:
+            now = self.recipe.phase, self.candidate.learned.steps
+            self.is_last_round = gives_up(self._first_recipe, *now, self.plateau)
+
+    def note_test(self, version: Version, gained: bool) -> None:
+        recipe, was_stuck = self._first_recipe.in_phase(version.origin.phase), self.plateau.stuck
+        self.plateau = self.plateau.after_test(recipe, version.origin.steps, gained)
+        if self.plateau.stuck and not was_stuck:
+            say(f"{self.plateau} {ADVICE if self.plateau.last_phase else 'The next phase starts.'}")
 
     def plan_evaluation(self, version: Version | None) -> Evaluation | None:
         """Picks the judges that are due and have time."""
@@ -238,12 +275,14 @@ class Training:
         total = self.budget.elapsed
         self._busy_seconds += self.pool.take_busy_seconds()
         stages = self.registry.stages(self.model)
-        why = None if stages[PRODUCTION] else why_no_production(self.registry.versions(self.model))
+        versions = self.registry.versions(self.model)
+        why = None if stages[PRODUCTION] else why_no_production(versions)
         from_agents = self.report.from_agents
         return {
             "model": self.model,
             **stages,
             "why_no_production": why,
+            "stuck": why_stuck(versions, self.lineage.stage(STAGING)),
             "rounds": self.budget.rounds,
             "steps": self.report.steps,
             "seconds": {"total": total, "orchestration": max(0.0, total - self._busy_seconds)},
@@ -255,11 +294,19 @@ class Training:
         """Puts the learner where `staging` points. Resume, retry and rollback all come to this."""
         parent = self.lineage.next_parent()
         number = parent.number if parent else 0
-        if self._loaded != number:
+        phase, steps = (parent.origin.phase, parent.origin.steps) if parent else (0, 0)
+        recipe = self._recipe_after(phase, steps)
+        if self._loaded != number or recipe.phase != self.recipe.phase:
+            self.recipe = recipe
+            if parent and recipe.phase > phase:
+                say(f"Phase {list(recipe.phases)[recipe.phase - 1]} begins, at {steps:,} steps.")
             warm = None if parent else self._request.warm_start
             start_learner(self.pool, self.registry, self.recipe, parent, warm and warm.weights)
         self._loaded = number
         return parent
+
+    def _recipe_after(self, phase: int, steps: int) -> Recipe:
+        return next_recipe(self._first_recipe, phase, steps, self.plateau)
 
     def _announce(self, parent: Version | None) -> None:
         pool = self.pool
@@ -291,9 +338,13 @@ def start_learner(
     version: Version | None,
     first_weights: Arrays | None = None,
 ) -> None:
+    origin, smaller = version.origin if version else None, None
+    if version and recipe.changes_since(earlier := registry.fetch(version).recipe, only_fixed=True):
+        smaller = earlier
+        say(f"A new net catches up with {version}.")
+
     def start(weights: Arrays | None) -> bool:
-        origin = version.origin if version else None
-        calls = [learner.start.remote(recipe, origin, weights) for learner in pool.learners]
+        calls = [each.start.remote(recipe, origin, weights, smaller) for each in pool.learners]
         return all(pool.fetch(calls))
 
     if start(first_weights) or not version:

@@ -24,7 +24,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled as CancelledState
 from prefect.states import Crashed
 
-from sparring.core.errors import Cancelled
+from sparring.core.errors import Cancelled, SparringError
 from sparring.core.redaction import redact, redact_logs
 from sparring.infra.home import home_folder
 from sparring.infra.store.base import Busy
@@ -39,6 +39,10 @@ MISSED = "Missed, and made up for by another run."
 _START_UP = timedelta(seconds=30)
 
 
+class NothingToGain(SparringError):
+    """A scheduled run is skipped, since its model is stuck."""
+
+
 def unattended(body: Body) -> Body:
     @functools.wraps(body)
     def guarded(*arguments: Any, **named: Any) -> Any:
@@ -51,7 +55,7 @@ def unattended(body: Body) -> Body:
                     if run.auto_scheduled and _made_up_for(client, run):
                         return _skipped(MISSED)
                     return body(*arguments, **named)
-            except Busy as error:
+            except (Busy, NothingToGain) as error:
                 if not run.auto_scheduled:
                     raise
                 return _skipped(str(error))

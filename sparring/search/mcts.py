@@ -26,6 +26,7 @@ class SearchSettings:
     span: float = setting(1.0, "Values are divided by this", low=1e-6, high=1e9)
     rescale: bool = setting(False, "Or by the range of values in the tree, if that is larger")
     outcomes: int = setting(6, "Samples of each move that meets chance", low=1, high=1024)
+    endgame: int = setting(0, "Othello is solved from so many empty squares", low=0, high=20)
 
 
 class Prediction(NamedTuple):
@@ -120,6 +121,14 @@ def search(
     tried = visits[:, :, None]
     means = np.where(tried > 0, totals / np.maximum(tried, 1), by_side[:, None])
     return SearchResult(moves, policies, (policies[:, :, None] * means).sum(axis=1), visits.copy())
+
+
+def solved(outcomes: Array, logits: Array, simulations: int) -> SearchResult:
+    """In place of a search, where each move's outcome [trees, actions] is known. The prior chooses
+    among the best, which in a lost position leaves the opponent room to err."""
+    values = np.nanmax(outcomes, axis=1)
+    policies = masked_softmax(logits, outcomes == values[:, None])
+    return SearchResult(policies.argmax(axis=1), policies, values, policies * simulations)
 
 
 def _simulate(

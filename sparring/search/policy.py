@@ -28,6 +28,10 @@ class RootNoise(NamedTuple):
     # They scale the Gumbel noise [n].
     temperatures: Array | None = None
 
+    def take(self, rows: Array) -> "RootNoise":
+        scales = self.temperatures
+        return self if scales is None else self._replace(temperatures=scales[rows])
+
 
 class Planner(ABC):
     """Gives a search its roots, and the model below them."""

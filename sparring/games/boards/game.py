@@ -28,6 +28,8 @@ class Board(Copyable, TextGame):
     action_kind = "cell"
     # Between the moves of a position.
     separator = " "
+    # Groups of cells that are worth reading as a whole. Each stands for its symmetric images too.
+    patterns: Sequence[Sequence[int]] = ()
 
     def __init__(
         self,
@@ -55,8 +57,8 @@ class Board(Copyable, TextGame):
         self.action_maps[:, :cells] = self.cell_maps[:, :actions]
 
     @abstractmethod
-    def stones(self, position: Array) -> Array:
-        """[cells]: 1 for a stone of the player to move, -1 for the other's, and 0 for none."""
+    def stones(self, positions: Array) -> Array:
+        """[n, cells]: 1 for a stone of the player to move, -1 for the other's, and 0 for none."""
 
     def same_rules(self, other: Game) -> bool:
         # What their nets are shown may differ.
@@ -113,7 +115,7 @@ class Board(Copyable, TextGame):
         return f"a {self.action_kind} from {self.action_names[0]} to {last}"
 
     def _draw(self, state: CopyableState) -> str:
-        first_sees = self.stones(state.now(np.arange(1))[0]) * (-1) ** int(state.steps[0])
+        first_sees = self.stones(state.now(np.arange(1)))[0] * (-1) ** int(state.steps[0])
         by_column = self.spec.choices == self.columns
         numbered = self.action_names[0].isdigit() and not by_column
         marks = []

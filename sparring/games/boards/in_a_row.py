@@ -69,8 +69,8 @@ class InARow(Board):
     def transform(self, positions: Array, symmetries: Array) -> Array:
         return permuted(positions, self.cell_maps, symmetries)
 
-    def stones(self, position: Array) -> Array:
-        return position
+    def stones(self, positions: Array) -> Array:
+        return positions
 
     def winning_moves(self, positions: Array) -> Array:
         """The moves [n, actions] that complete a line at once."""

@@ -1,36 +1,41 @@
 """Othello on bitboards. A position is two 64-bit sets of squares: the discs of the player to move,
-and the other's. Bit 0 is a1, bit 7 is h1, and X is black."""
+and the other's. X is black."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sparring.core.arrays import Array
-from sparring.core.compiled import compiled, inlined
-from sparring.core.copyable import CopyableState, Transition
+from sparring.core.compiled import compiled
+from sparring.core.copyable import CopyableState, SolvesEndgames, Transition
 from sparring.core.policy import Policy, UniformOver, View
 from sparring.core.state import State
+from sparring.games.boards.alpha_beta import TO_THE_END, WIN, move_values
+from sparring.games.boards.bitboards import NONE, ONE, after_move, count, has, moves_of
 from sparring.games.boards.game import Board, cell_names
 
 PASS = 64
-_NONE, _ONE = np.uint64(0), np.uint64(1)
-_ALL = ~_NONE
-_NOT_A, _NOT_H = np.uint64(0xFEFEFEFEFEFEFEFE), np.uint64(0x7F7F7F7F7F7F7F7F)
-# The eight directions: a shift of the bits, and the squares that it reaches without wrapping.
-SHIFTS = np.array([1, 9, 8, 7, -1, -9, -8, -7])
-REACHED = np.array([_NOT_A, _NOT_A, _ALL, _NOT_H, _NOT_H, _NOT_H, _ALL, _NOT_A])
+_DEPTHS = (1, 2, 4, 6, 8)
 # Black has e4 and d5, and white d4 and e5.
 _START = np.array([1 << 28 | 1 << 35, 1 << 27 | 1 << 36], np.uint64)
 _CORNERS = np.isin(np.arange(65), [0, 7, 56, 63])
 _NEXT_TO_CORNERS = np.isin(np.arange(65), [1, 8, 9, 6, 14, 15, 48, 49, 57, 54, 55, 62])
 
 
-class Othello(Board):
+class Othello(Board, SolvesEndgames):
     action_kind = "square"
     separator = ""
     typical_steps = 60
     opening = (6, 6)
+    # The rows, the diagonals of five or more, and a corner's 3 x 3 and 2 x 4 squares.
+    patterns = (
+        *(range(8 * row, 8 * row + 8) for row in range(4)),
+        *(range(column, 64 - 8 * column, 9) for column in range(4)),
+        (0, 1, 2, 8, 9, 10, 16, 17, 18),
+        (0, 1, 2, 3, 8, 9, 10, 11),
+    )
 
     def __init__(self, name: str, settings: Any) -> None:
         # Each of the 60 discs can be preceded by a pass.
@@ -52,12 +57,27 @@ class Othello(Board):
     def transform(self, positions: Array, symmetries: Array) -> Array:
         return _transform(np.ascontiguousarray(positions), self.cell_maps, symmetries)
 
-    def stones(self, position: Array) -> Array:
-        planes = self.features(position[None])[0]
-        return np.asarray(planes[..., 0] - planes[..., 1]).ravel()
+    def stones(self, positions: Array) -> Array:
+        discs = np.ascontiguousarray(positions).view(np.uint8)
+        mine, theirs = np.split(np.unpackbits(discs, axis=1, bitorder="little").view(np.int8), 2, 1)
+        return np.asarray(mine - theirs)
+
+    def moves_left(self, positions: Array) -> Array:
+        return np.asarray(np.bitwise_count(~(positions[:, 0] | positions[:, 1])))
+
+    def solve(self, positions: Array) -> Array:
+        return move_values(np.ascontiguousarray(positions), TO_THE_END) / np.float32(WIN)
 
     def baselines(self) -> Mapping[str, Policy]:
-        return {**super().baselines(), "expert": UniformOver(_corners_first)}
+        searches = {
+            f"alpha-beta-{depth}": UniformOver(partial(self._best, depth), greedy=True)
+            for depth in _DEPTHS
+        }
+        return {**super().baselines(), "expert": UniformOver(_corners_first), **searches}
+
+    def _best(self, depth: int, view: View) -> Array:
+        values = move_values(self.positions(view), depth - 1)
+        return values == np.nanmax(values, axis=1, keepdims=True)
 
     def after(self, moves: Sequence[int]) -> CopyableState:
         """A forced pass may be left out wherever a move follows it."""
@@ -96,43 +116,14 @@ def _corners_first(view: View) -> Array:
     return allowed
 
 
-@inlined
-def _shifted(squares: np.uint64, direction: int) -> np.uint64:
-    shift = SHIFTS[direction]
-    moved = squares << np.uint64(shift) if shift > 0 else squares >> np.uint64(-shift)
-    return moved & REACHED[direction]
-
-
-@inlined
-def _run(origins: np.uint64, theirs: np.uint64, direction: int) -> np.uint64:
-    """Their discs that follow one of `origins` without a gap. A line holds six at most."""
-    run = _shifted(origins, direction) & theirs
-    for _ in range(5):
-        run |= _shifted(run, direction) & theirs
-    return run
-
-
-@compiled
-def _moves(mine: np.uint64, theirs: np.uint64) -> np.uint64:
-    moves = _NONE
-    for direction in range(8):
-        moves |= _shifted(_run(mine, theirs, direction), direction)
-    return moves & ~(mine | theirs)
-
-
-@inlined
-def _has(squares: np.uint64, square: int) -> bool:
-    return bool(squares >> np.uint64(square) & _ONE)
-
-
 @compiled
 def _legal(positions: Array) -> Array:
     legal = np.empty((len(positions), PASS + 1), np.bool_)
     for row in range(len(positions)):
-        moves = _moves(positions[row, 0], positions[row, 1])
+        moves = moves_of(positions[row, 0], positions[row, 1])
         for square in range(64):
-            legal[row, square] = _has(moves, square)
-        legal[row, PASS] = moves == _NONE
+            legal[row, square] = has(moves, square)
+        legal[row, PASS] = moves == NONE
     return legal
 
 
@@ -142,23 +133,12 @@ def _advance(positions: Array, actions: Array) -> tuple[Array, Array, Array]:
     rewards = np.zeros(len(positions), np.float32)
     terminated = np.empty(len(positions), np.bool_)
     for row in range(len(positions)):
-        mine, theirs = positions[row, 0], positions[row, 1]
-        if actions[row] != PASS:
-            disc = _ONE << np.uint64(actions[row])
-            flipped = _NONE
-            for direction in range(8):
-                run = _run(disc, theirs, direction)
-                if _shifted(run, direction) & mine:
-                    flipped |= run
-            mine |= disc | flipped
-            theirs ^= flipped
+        disc = NONE if actions[row] == PASS else ONE << np.uint64(actions[row])
+        theirs, mine = after_move(positions[row, 0], positions[row, 1], disc)
         after[row, 0], after[row, 1] = theirs, mine
-        terminated[row] = _moves(theirs, mine) == _NONE and _moves(mine, theirs) == _NONE
+        terminated[row] = moves_of(theirs, mine) == NONE and moves_of(mine, theirs) == NONE
         if terminated[row]:
-            lead = 0
-            for square in range(64):
-                lead += _has(mine, square) - _has(theirs, square)
-            rewards[row] = np.sign(lead)
+            rewards[row] = np.sign(count(mine) - count(theirs))
     return after, rewards, terminated
 
 
@@ -167,9 +147,11 @@ def _features(positions: Array) -> Array:
     planes = np.empty((len(positions), 64, 4), np.float32)
     for row in range(len(positions)):
         mine, theirs = positions[row, 0], positions[row, 1]
-        for plane, squares in enumerate((mine, theirs, _moves(mine, theirs), _moves(theirs, mine))):
+        for plane, squares in enumerate(
+            (mine, theirs, moves_of(mine, theirs), moves_of(theirs, mine))
+        ):
             for square in range(64):
-                planes[row, square, plane] = _has(squares, square)
+                planes[row, square, plane] = has(squares, square)
     return planes
 
 
@@ -179,6 +161,6 @@ def _transform(positions: Array, cell_maps: Array, symmetries: Array) -> Array:
     for row in range(len(positions)):
         for side in range(2):
             for square in range(64):
-                if _has(positions[row, side], cell_maps[symmetries[row], square]):
-                    turned[row, side] |= _ONE << np.uint64(square)
+                if has(positions[row, side], cell_maps[symmetries[row], square]):
+                    turned[row, side] |= ONE << np.uint64(square)
     return turned

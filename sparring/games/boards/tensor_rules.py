@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sparring.core.arrays import Array
 from sparring.core.copyable import Positions
-from sparring.games.boards import in_a_row, othello
+from sparring.games.boards import bitboards, in_a_row, othello
 from sparring.learning.tensors import to_device
 
 
@@ -77,9 +77,9 @@ class _Othello(TensorRules):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        left, right = othello.SHIFTS.clip(min=0), (-othello.SHIFTS).clip(min=0)
+        left, right = bitboards.SHIFTS.clip(min=0), (-bitboards.SHIFTS).clip(min=0)
         # A shift to the right repeats the sign bit.
-        reached = othello.REACHED & (~np.uint64(0) >> right.astype(np.uint64))
+        reached = bitboards.REACHED & (~np.uint64(0) >> right.astype(np.uint64))
         self._left, self._right, self._reached = map(
             self._put, (left, right, reached.view(np.int64))
         )

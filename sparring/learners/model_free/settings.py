@@ -11,16 +11,16 @@ MAX_UNITS = 4096
 
 @dataclass(frozen=True)
 class NetSettings:
-    layers: tuple[int, ...] = setting((64, 64), "Dense layers", low=1, high=MAX_UNITS, fixed=True)
+    layers: tuple[int, ...] = setting((64, 64), "Dense layers", low=1, high=MAX_UNITS, grows=True)
     activation: Literal["tanh", "relu"] = setting("tanh", "tanh or relu", fixed=True)
     channels: tuple[int, ...] = setting(
-        (16, 32), "Convolutions, where observations are pictures", low=1, high=512, fixed=True
+        (16, 32), "Convolutions, where observations are pictures", low=1, high=512, grows=True
     )
     unit_width: int = setting(
-        16, "Each unit is read into this, where a game has units", low=1, high=512, fixed=True
+        16, "Each unit is read into this, where a game has units", low=1, high=512, grows=True
     )
     recurrent_units: int = setting(
-        0, "An LSTM after the layers; 0 is feed-forward", low=0, high=MAX_UNITS, fixed=True
+        0, "An LSTM after the layers; 0 is feed-forward", low=0, high=MAX_UNITS, grows=True
     )
     shared: bool = setting(False, "The value is read from the policy's own layers", fixed=True)
     normalise: bool = setting(False, "Observations by their running mean and variance", fixed=True)

@@ -3,11 +3,12 @@
 import math
 
 from sparring.core.arrays import Arrays
-from sparring.core.copyable import Copyable, Positions
+from sparring.core.copyable import Copyable, Positions, SolvesEndgames
 from sparring.core.errors import InputError
 from sparring.core.game import Game
 from sparring.core.learner import Actor, Algorithm, Learner
 from sparring.games.adapters.game import OutsideGame
+from sparring.games.boards.game import Board
 from sparring.learners.muzero.observed import ObservedPositions, TurnPositions
 from sparring.learners.muzero.records import SearchRecords
 from sparring.learners.muzero.settings import MuZeroSettings
@@ -25,6 +26,7 @@ class MuZero(Algorithm):
         "instances of many sizes",
     )
     replays = splits_batches = plays_league = True
+    catches_up = True
     settings: MuZeroSettings
     records: SearchRecords
 
@@ -50,6 +52,13 @@ class MuZero(Algorithm):
         self.records = SearchRecords(game, self.positions)
         if net.module and (net.kind != "mlp" or net.history):
             raise InputError('learner.net.module needs net.kind = "mlp" and net.history = 0.')
+        if net.patterns and not (net.kind == "mlp" and getattr(game, "patterns", ())):
+            raise InputError("learner.net.patterns is for an mlp on Othello.")
+        if net.ownership and not isinstance(game, Board):
+            raise InputError("learner.net.ownership is for the built-in board games.")
+        solves = settings.search.endgame or settings.test_search.endgame
+        if solves and not (settings.model == "rules" and isinstance(game, SolvesEndgames)):
+            raise InputError("A search's endgame is for AlphaZero on Othello.")
         if settings.value_bound(self.positions) == math.inf:
             raise InputError(f"{game.name} need never end: set learner.targets.discount below 1.")
         if settings.search.simulations < 2:

@@ -1,7 +1,8 @@
 """The learner: takes games in, refreshes old ones, and trains in proportion to what was played."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from sparring.core.learner import Learner
 from sparring.core.records import Batch, count_steps
 from sparring.learners.lineups import IMITATION_REUSE, is_teachers
 from sparring.learners.muzero.losses import Targets, targets_of, unroll, unrolled_losses
-from sparring.learners.muzero.nets import make_net
+from sparring.learners.muzero.nets import Net, make_net
 from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.planner import NetPlanner
 from sparring.learners.muzero.records import SearchRecords
@@ -27,6 +28,8 @@ _CALIBRATION_ROWS = 4096
 # Trained weights go on as if after so many updates. The first rate, with no averaging, would
 # undo some of what they know.
 _ADOPTED_UPDATES = 5000
+# In place of a tick's.
+_CATCH_UP_UPDATES = 50
 
 
 class MuZeroLearner(Learner):
@@ -100,6 +103,34 @@ class MuZeroLearner(Learner):
         self._owed = float(state["owed"][0])
         self._steps_per_game = float(state.get("steps_per_game", [self._steps_per_game])[0])
 
+    def catch_up(self, earlier: Self, play: Callable[[], Batch], ticks: int, seed: int) -> None:
+        """It trains on the stored games until it fits them as well as the earlier net does."""
+        rng, fit = np.random.default_rng(seed), self._settings.fit
+        self._replay.load_state_dict(earlier._replay.state_dict())
+        self._steps_per_game = earlier._steps_per_game
+        for net in (self._net, self._averaged):
+            tensors.inherit(net, earlier._averaged)
+        self._optimizer.schedule_offset = int(earlier._optimizer.updates)
+        has_games = self._replay.seen > 0
+        for _ in range(ticks):
+            if not has_games:
+                for games in self._records.read_games(play().records):
+                    self._replay.add(games)
+            numbers = self._replay.sample_uniformly(_CATCH_UP_UPDATES * fit.batch, rng)
+            numbers = numbers.reshape(-1, fit.batch)
+            self._train(numbers, np.ones(numbers.shape, np.float32), rng)
+            numbers = self._replay.sample_uniformly(_CALIBRATION_ROWS, rng)
+            if self._misfit(self._averaged, numbers) <= self._misfit(earlier._averaged, numbers):
+                break
+        self._optimizer.absorb_offset()
+
+    @torch.no_grad()
+    def _misfit(self, net: Net, numbers: Array) -> float:
+        batch = unroll(self._replay, self._positions, self._settings, numbers, 0 * numbers)
+        fit, weights = self._settings.fit, np.ones(len(numbers), np.float32)
+        targets = targets_of(net, batch._replace(ownership=None), weights, fit)
+        return float(sum(unrolled_losses(net, targets, self._device, fit)[0].values()))
+
     def join(self, process_group: ProcessGroup) -> None:
         self._optimizer.process_group = process_group
 
@@ -127,7 +158,7 @@ class MuZeroLearner(Learner):
 
         logged, firsts = [], []
         for targets in tensors.prefetched(map(build, range(len(numbers))), self._device):
-            losses, outputs = unrolled_losses(self._net, targets, self._device, fit.mixed_precision)
+            losses, outputs = unrolled_losses(self._net, targets, self._device, fit)
             self._optimizer.step(torch.stack(list(losses.values())).sum(), share)
             self._optimizer.update_average(self._net, self._averaged, fit.averaging)
             logged.append(losses)

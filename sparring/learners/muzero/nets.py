@@ -12,6 +12,8 @@ from sparring.core.arrays import Array
 from sparring.core.compiled import compiled
 from sparring.core.copyable import Frames, Positions
 from sparring.core.policy import finite_outputs
+from sparring.games.boards.game import Board
+from sparring.learners.muzero.patterns import PatternTables
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.learners.muzero.two_hot import bin_centres, expectation
 from sparring.learning.own_net import OwnNet
@@ -31,6 +33,8 @@ class Net(nn.Module, ABC):
     layer_cost: int
     shift: Tensor
     scale: Tensor
+    # An auxiliary head, from a hidden state to each cell's last owner. Only training reads it.
+    ownership: nn.Linear
 
     def __init__(self, positions: Positions, settings: MuZeroSettings) -> None:
         super().__init__()
@@ -161,6 +165,10 @@ class Mlp(Net):
         self.layer_cost = width * width
         inputs, spec = rows * columns * self.input_planes, positions.spec
         self.own = OwnNet(net.module, spec.shape) if net.module else None
+        self.patterns = None
+        if net.patterns and isinstance(positions, Board):
+            self.patterns = PatternTables(positions, net.patterns)
+            inputs += self.patterns.width
         self.stem = nn.Linear(inputs + (self.own.width - spec.size if self.own else 0), width)
         self.representation = _Tower(width, net.representation_blocks)
         self.prediction = _Tower(width, net.prediction_blocks)
@@ -176,6 +184,8 @@ class Mlp(Net):
             # The team to move follows the observation.
             seen, team = inputs.tensor_split([self.positions.spec.size], dim=1)
             inputs = torch.cat([self.own(seen), team], dim=1)
+        if self.patterns is not None:
+            inputs = torch.cat([inputs, self.patterns.forward(observations)], dim=1)
         return _normalised(self.representation.forward(self.stem(inputs)))
 
     def dynamics_step(self, hidden: Tensor, actions: Tensor) -> Tensor:
@@ -267,5 +277,10 @@ def _small(layer: nn.Linear) -> nn.Linear:
 
 
 def make_net(positions: Positions, settings: MuZeroSettings, seed: int, device: str) -> Net:
-    kind = Mlp if settings.net.kind == "mlp" else ResNet
-    return seeded(lambda: kind(positions, settings), seed, device)
+    def make() -> Net:
+        net = (Mlp if settings.net.kind == "mlp" else ResNet)(positions, settings)
+        if settings.net.ownership:
+            net.ownership = _small(nn.Linear(net.state_size, math.prod(net.feature_shape[:2])))
+        return net
+
+    return seeded(make, seed, device)

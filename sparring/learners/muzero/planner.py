@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sparring.core.arrays import Array
-from sparring.core.copyable import Copyable, Frames
+from sparring.core.copyable import Copyable, Frames, SolvesEndgames
 from sparring.core.policy import View, finite_outputs
 from sparring.games.adapters.copying import Chance
 from sparring.games.boards.tensor_rules import tensor_rules
@@ -19,8 +19,8 @@ from sparring.learners.muzero.tensor_models import TensorLearnedModel, TensorRul
 from sparring.learning.tensors import to_device
 from sparring.search.cache import EvaluationCache
 from sparring.search.copies import CopiesModel, LeafEvaluator
-from sparring.search.mcts import Model, Prediction, SearchSettings, Simulator
-from sparring.search.policy import Evaluator, Planner, RulesModel
+from sparring.search.mcts import Model, Prediction, SearchResult, SearchSettings, Simulator, solved
+from sparring.search.policy import Evaluator, Planner, RootNoise, RulesModel
 from sparring.search.tensor_trees import bytes_of_tree
 
 # A larger batch is searched in parts. On a CPU, larger parts fall out of the caches.
@@ -65,7 +65,29 @@ class NetPlanner(Planner):
         self._can_stay_on_gpu = on_gpu and bool(self._learned or (self._rules and not self.history))
         self._evaluate_leaves: Evaluator = self._evaluate
 
-    plan = torch.inference_mode()(Planner.plan)
+    @torch.inference_mode()
+    def plan(
+        self,
+        frames: Frames,
+        settings: SearchSettings,
+        noise: RootNoise | None = None,
+        seed: int = 0,
+    ) -> SearchResult:
+        game, now = self.net.positions, frames.positions[:, 0]
+        solves = settings.endgame and settings.simulations
+        if not (solves and isinstance(game, SolvesEndgames)):
+            return super().plan(frames, settings, noise, seed)
+        near = game.moves_left(now) <= settings.endgame
+        parts = []
+        if len(rows := np.flatnonzero(~near)):
+            parts.append(
+                super().plan(frames.take(rows), settings, noise and noise.take(rows), seed)
+            )
+        if len(rows := np.flatnonzero(near)):
+            logits = self._evaluate_leaves(frames.take(rows))[0]
+            parts.append(solved(game.solve(now[rows]), logits, settings.simulations))
+        order = np.argsort(np.argsort(near, kind="stable"))
+        return SearchResult(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
 
     def start_cache(self) -> None:
         """Call it again whenever the weights change. A net's last bit depends on its batch, so only

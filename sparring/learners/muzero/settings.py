@@ -21,13 +21,17 @@ from sparring.search.mcts import SearchSettings
 @dataclass(frozen=True)
 class NetSettings:
     kind: Literal["mlp", "resnet"] = setting("mlp", "mlp, or resnet for a board", fixed=True)
-    width: int = setting(128, "Units, or a ResNet's channels", low=4, high=2048, fixed=True)
-    representation_blocks: int = setting(2, "Of two layers each", low=0, high=40, fixed=True)
-    dynamics_blocks: int = setting(2, "Of two layers each", low=1, high=40, fixed=True)
-    prediction_blocks: int = setting(0, "Of two layers each", low=0, high=40, fixed=True)
+    width: int = setting(128, "Units, or a ResNet's channels", low=4, high=2048, grows=True)
+    representation_blocks: int = setting(2, "Of two layers each", low=0, high=40, grows=True)
+    dynamics_blocks: int = setting(2, "Of two layers each", low=1, high=40, grows=True)
+    prediction_blocks: int = setting(0, "Of two layers each", low=0, high=40, grows=True)
     bins: int = setting(21, "Categories of a value or a reward", low=2, high=1001, fixed=True)
     history: int = setting(0, "Earlier observations and moves stacked", low=0, high=32, fixed=True)
     normalise: bool = setting(False, "Inputs, by their spread in the first games", fixed=True)
+    patterns: int = setting(
+        0, "Numbers that an mlp looks up for each of Othello's patterns", low=0, high=64, grows=True
+    )
+    ownership: bool = setting(False, "It also learns whose each cell is at the end", grows=True)
     module: str = setting("", OWN_MODULE, fixed=True)
 
 
@@ -88,6 +92,8 @@ class FitSettings(OptimizerSettings):
     observation_weight: float = setting(
         0.0, "Of a loss for the model's guess at the next observation", low=0, high=100
     )
+    ownership_weight: float = setting(2.0, "Of the loss of net.ownership", low=0, high=100)
+    score_weight: float = setting(2.0, "Of that for its sum, the final score", low=0, high=100)
     mixed_precision: bool = setting(False, "Updates compute in bfloat16; for large nets on a GPU")
 
 

@@ -16,6 +16,7 @@ class Nfsp(Algorithm):
     Settings = NfspSettings
     settings: NfspSettings
     replays = splits_batches = True
+    catches_up = True
     learning_share = 0.5
 
     def __init__(self, game: Game, settings: NfspSettings) -> None:

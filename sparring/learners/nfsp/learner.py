@@ -1,9 +1,11 @@
 """The learner: a Q net on a circular buffer, and an average net on a reservoir."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from sparring.core.arrays import Array, Arrays
 from sparring.core.learner import Learner
@@ -18,7 +20,10 @@ from sparring.learners.nfsp.settings import NfspSettings
 from sparring.learners.nfsp.trainer import Trainer
 from sparring.learning import tensors
 from sparring.learning.distributed import ProcessGroup
+from sparring.learning.losses import CAUGHT_UP, logit_mask
 from sparring.learning.storage import ReservoirStorage
+
+_DISTILLATION_STEPS = 8
 
 
 class _Seat(QLearning):
@@ -37,6 +42,20 @@ class _Seat(QLearning):
         if self._settings.average.learn_exploration:
             imitated |= modes == experience.EXPLORING
         self.average.add(transitions[imitated, : self._width + 1], rng)
+
+    def distil(self, teacher: Self, transitions: Array) -> float:
+        """Gives the average policy's KL divergence from the teacher's."""
+        inputs, _ = encode_views(self._game, transitions[:, : self._width], self._recurrent)
+        mask = self.q.net.tensor(logit_mask(inputs.menus != NO_MOVE))
+        with torch.no_grad():
+            taught = (teacher.average.net(inputs) + mask).softmax(dim=1)
+            wanted = teacher.q.net(inputs)
+        for _ in range(_DISTILLATION_STEPS):
+            log_probs = (self.average.net(inputs) + mask).log_softmax(dim=1)
+            divergence = functional.kl_div(log_probs, taught, reduction="batchmean")
+            self.average.optimizer.step(divergence)
+            self.q.optimizer.step(functional.mse_loss(self.q.net(inputs), wanted))
+        return float(divergence.detach())
 
     def update_average(self, rng: np.random.Generator) -> torch.Tensor:
         self.average.optimizer.finish_step()
@@ -88,6 +107,28 @@ class NfspLearner(Learner):
         for trainer in self._trainers:
             trainer.optimizer.finish_step()
         return {name: float(torch.stack(found).mean()) for name, found in losses.items() if found}
+
+    def catch_up(self, earlier: Self, play: Callable[[], Batch], ticks: int, seed: int) -> None:
+        """Distillation of both nets, on the earlier one's hands. Its buffers are kept."""
+        self._steps_per_hand = earlier._steps_per_hand
+        pairs = list(zip(self._trainers, earlier._trainers, strict=True))
+        for ours, theirs in pairs:
+            tensors.inherit(ours.net, theirs.net)
+        for _ in range(ticks):
+            rows, seats, _ = experience.read_experience(self._game, self._settings, play(), seed)
+            divergences = [
+                seat.distil(old, rows if len(self.seats) == 1 else rows[seats == index])
+                for index, (seat, old) in enumerate(zip(self.seats, earlier.seats, strict=True))
+            ]
+            # Exploitability shows far smaller errors than a match does.
+            if max(divergences) < CAUGHT_UP / 20:
+                break
+        for ours, theirs in pairs:
+            ours.buffer, old = theirs.buffer, theirs.optimizer
+            ours.optimizer.schedule_offset = old.schedule_offset + int(old.updates)
+        for seat, old_seat in zip(self.seats, earlier.seats, strict=True):
+            seat.tick = old_seat.tick
+            seat.target.load_state_dict(seat.q.net.state_dict())
 
     def join(self, process_group: ProcessGroup) -> None:
         for trainer in self._trainers:

@@ -19,16 +19,16 @@ MAX_BUFFER = 200_000_000
 class NetSettings:
     shared_seats: bool = setting(True, "Both seats use the same nets and buffers", fixed=True)
     betting_layers: tuple[int, ...] = setting(
-        (), "Layers that read the betting", low=1, high=MAX_UNITS, fixed=True
+        (), "Layers that read the betting", low=1, high=MAX_UNITS, grows=True
     )
     recurrent_units: int = setting(
         0, "An LSTM over the moves; 0 is feed-forward", low=0, high=MAX_UNITS, fixed=True
     )
     card_layers: tuple[int, ...] = setting(
-        (), "Layers that read the cards", low=1, high=MAX_UNITS, fixed=True
+        (), "Layers that read the cards", low=1, high=MAX_UNITS, grows=True
     )
     joint_layers: tuple[int, ...] = setting(
-        (128, 128), "Layers after betting and cards are joined", low=1, high=MAX_UNITS, fixed=True
+        (128, 128), "Layers after betting and cards are joined", low=1, high=MAX_UNITS, grows=True
     )
     translate: bool = setting(False, "A bet outside game.bets is mapped to them, not read as it is")
 

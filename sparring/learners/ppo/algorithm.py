@@ -27,6 +27,7 @@ class Reinforce(ModelFree):
     title = "REINFORCE"
     on_policy = True
     splits_batches = True
+    catches_up = True
 
     def __init__(self, game: Game, settings: ReinforceSettings) -> None:
         super().__init__(game, settings)

@@ -1,7 +1,7 @@
 """Policy gradients for any game: one actor-critic net, and minibatches shuffled in each epoch."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -9,8 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from sparring.core.arrays import Array, Arrays, ragged_indices
+from sparring.core.records import Batch
 from sparring.core.spec import Spec
 from sparring.core.trajectories import Trajectories
+from sparring.core.trajectory_records import TrajectoryColumns
 from sparring.learners.lineups import IMITATION_REUSE
 from sparring.learners.model_free.learner import ModelFreeLearner
 from sparring.learners.model_free.net import ActorCritic, make_net
@@ -19,7 +21,7 @@ from sparring.learners.ppo.settings import ReinforceSettings
 from sparring.learners.ppo.update import Estimates, Evaluation, Minibatch, PolicyGradient
 from sparring.learning import tensors
 from sparring.learning.distributed import ProcessGroup
-from sparring.learning.losses import logit_mask, mixed_kl
+from sparring.learning.losses import CAUGHT_UP, logit_mask, mixed_kl
 from sparring.learning.optimizer import Optimizer
 
 # Of observations, in one pass of the critic. It bounds the memory.
@@ -75,6 +77,40 @@ class PpoLearner(ModelFreeLearner, PolicyGradient):
             # The last run may have kept no average.
             averaged = tensors.unnest("averaged", state) or tensors.unnest("net", state)
             tensors.load_module(self._averaged, averaged)
+
+    def catch_up(self, earlier: Self, play: Callable[[], Batch], ticks: int, seed: int) -> None:
+        """Distillation: it learns the earlier net's policy and values, on that net's games."""
+        rng, net, teacher = np.random.default_rng(seed), self._net, earlier._averaged
+        self._steps_per_game = earlier._steps_per_game
+        for each in (net, self._averaged):
+            tensors.inherit(each, teacher)
+        self._optimizer.schedule_offset = int(earlier._optimizer.updates)
+        for _ in range(ticks):
+            trajectories, teams = TrajectoryColumns(net.spec).read_learners([play().records])
+            rollout, divergences = earlier.rollout(trajectories, teams)[0], []
+            for batch in self._minibatches(rollout, trajectories.lengths, rng):
+                divergence, value_loss = self._distillation_losses(teacher, *batch.inputs)
+                self._optimizer.step(divergence + self._settings.value_weight * value_loss)
+                self._after_step()
+                divergences.append(divergence.detach())
+            if float(torch.stack(divergences).mean()) < CAUGHT_UP:
+                break
+        self._optimizer.absorb_offset()
+
+    def _distillation_losses(
+        self, teacher: ActorCritic, rows: Rollout, lengths: Array | None
+    ) -> tuple[Tensor, Tensor]:
+        net = self._net
+        outputs, values = net.forward(rows.observations, rows.teams, lengths)
+        with torch.no_grad():
+            taught, wanted = teacher.forward(rows.observations, rows.teams, lengths)
+        if teacher.log_spread is None:
+            taught, outputs = taught + rows.logit_mask, outputs + rows.logit_mask
+            divergence = magnet_loss(net.spec, taught, outputs, rows.used_heads, 0)
+        else:
+            errors = (outputs - taught) * (-teacher.log_spread.detach()).exp()
+            divergence = errors.square().sum(dim=1).mean() / 2
+        return divergence, functional.mse_loss(values, wanted)
 
     def join(self, process_group: ProcessGroup) -> None:
         self._optimizer.process_group = process_group

@@ -13,6 +13,7 @@ from sparring.learners.router.settings import RouterSettings
 class Router(Algorithm):
     Settings = RouterSettings
     settings: RouterSettings
+    catches_up = True
     learning_share = 0.5
 
     def __init__(self, game: Game, settings: RouterSettings) -> None:

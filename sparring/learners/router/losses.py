@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -96,7 +97,10 @@ def targets_of(group: Group, options: int, fit: FitSettings, rng: np.random.Gene
     return Targets(instance, decision, *(column.astype(np.float32) for column in columns))
 
 
-def losses_of(net: RouterNet, targets: Targets, fit: FitSettings) -> dict[str, Tensor]:
+def losses_of(
+    net: RouterNet, targets: Targets, fit: FitSettings, teacher: RouterNet | None = None
+) -> dict[str, Tensor]:
+    """With a `teacher`, the policy's loss is its KL divergence from that one's."""
     instance, decision, *columns = targets
     encoded = net.encode(instance)
     logits, context = net.decode(encoded, decision)
@@ -105,14 +109,19 @@ def losses_of(net: RouterNet, targets: Targets, fit: FitSettings) -> dict[str, T
     )
     log_probs = (logits + logit_mask).log_softmax(2)
     ratio = ((log_probs * taken).sum(2) - old_log_probs).clamp(max=1).exp()
-    surrogate = clipped_surrogate(ratio, gains, 1 / (1 + fit.clip), 1 + fit.clip)
+    policy = -(weight * clipped_surrogate(ratio, gains, 1 / (1 + fit.clip), 1 + fit.clip)).sum()
+    if teacher is not None:
+        with torch.no_grad():
+            taught = teacher.decode(teacher.encode(instance), decision)[0] + logit_mask
+        divergences = functional.kl_div(log_probs, taught.softmax(2), reduction="none").sum(2)
+        policy = (weight * divergences).sum()
 
     # One reward says little about how to share the cities out. These two targets say much more.
     same_tour = net.same_tour_logits(encoded)[:, 1:, 1:]
     kinship = functional.binary_cross_entropy_with_logits(same_tour, together)
     forecast = functional.smooth_l1_loss(net.forecast(context).ravel(), outcomes.ravel(), beta=0.2)
     return {
-        "policy": -(weight * surrogate).sum(),
+        "policy": policy,
         "entropy": fit.entropy * (weight * (log_probs.exp() * log_probs).sum(2)).sum(),
         "kinship": fit.kinship * kinship,
         "forecast": fit.forecast * forecast,

@@ -8,10 +8,10 @@ from sparring.learning.settings import GPU_SELF_PLAY, RATE, MuonSettings
 
 @dataclass(frozen=True)
 class NetSettings:
-    width: int = setting(64, "Of the encoder; a multiple of 4", low=4, high=1024, fixed=True)
-    layers: int = setting(3, "Of the encoder", low=0, high=24, fixed=True)
-    context: int = setting(96, "Units that read a decision", low=4, high=1024, fixed=True)
-    units: int = setting(32, "Units that read each option", low=4, high=1024, fixed=True)
+    width: int = setting(64, "Of the encoder; a multiple of 4", low=4, high=1024, grows=True)
+    layers: int = setting(3, "Of the encoder", low=0, high=24, grows=True)
+    context: int = setting(96, "Units that read a decision", low=4, high=1024, grows=True)
+    units: int = setting(32, "Units that read each option", low=4, high=1024, grows=True)
     options: int = setting(12, "The depot and the nearest cities", low=3, high=128, fixed=True)
 
 

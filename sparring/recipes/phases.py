@@ -1,0 +1,93 @@
+"""A recipe's phases: changes of settings that a model goes through as its training grows."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from sparring.core.errors import InputError
+from sparring.core.settings import validate
+
+START = "from_steps"
+MAX_PHASES = 16
+_OF_SELF_PLAY = ("steps_per_tick", "ticks_per_round")
+
+
+def read_phases(table: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By name, in their order."""
+    if len(table) > MAX_PHASES:
+        raise InputError(f"A recipe has at most {MAX_PHASES} phases, not {len(table)}.")
+    phases = {
+        name: validate(dict[str, Any], each, f"phases.{name}") for name, each in table.items()
+    }
+    reached = 0
+    for name, phase in phases.items():
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+            raise InputError(f'"{name}" cannot name a phase. Use letters, digits, - and _.')
+        start = validate(int, phase.get(START, 0), f"phases.{name}.{START}", 0)
+        if 0 < start <= reached:
+            raise InputError(f"phases.{name}.{START} must be above that of the phase before it.")
+        reached = start or reached
+        for key in _dotted(changes_of(phase)):
+            section, _, rest = key.partition(".")
+            of_learner = section == "learner" and rest not in ("", "name")
+            if not (of_learner or (section == "self_play" and rest in _OF_SELF_PLAY)):
+                raise InputError(
+                    f"phases.{name} cannot change {key}. A phase has {START}, the learner's "
+                    f"settings, and self_play's {' and '.join(_OF_SELF_PLAY)}."
+                )
+    return phases
+
+
+def changes_of(phase: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in phase.items() if key != START}
+
+
+def phase_due(phases: Mapping[str, Mapping[str, Any]], steps: int) -> int:
+    """The last one, counted from 1, that begins by so many steps. 0 is the recipe as it stands."""
+    starts = enumerate((phase.get(START, 0) for phase in phases.values()), 1)
+    return max((number for number, start in starts if 0 < start <= steps), default=0)
+
+
+def overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe's table with `changes`, which then hold in the phases that it had as well."""
+    merged = merge(base, {key: value for key, value in changes.items() if key != "phases"})
+    phases = base.get("phases")
+    if isinstance(phases, dict):
+        same_learner = not _names_another(base.get("learner"), changes.get("learner"))
+        keeps = same_learner and changes.get("phases") != {}
+        merged["phases"] = {n: _without(each, changes) for n, each in phases.items() if keeps}
+    return merge(merged, {"phases": changes["phases"]}) if "phases" in changes else merged
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        old = merged.get(key)
+        # Settings of one game or learner mean nothing to another.
+        replaces = key in ("game", "learner") and _names_another(old, value)
+        if isinstance(old, dict) and isinstance(value, dict) and not replaces:
+            value = merge(old, value)
+        merged[key] = value
+    return merged
+
+
+def _names_another(old: Any, new: Any) -> bool:
+    both_named = all(isinstance(each, dict) and "name" in each for each in (old, new))
+    return both_named and old["name"] != new["name"]
+
+
+def _without(table: Any, changes: Any) -> Any:
+    if not (isinstance(table, dict) and isinstance(changes, dict)):
+        return table
+    return {
+        key: _without(value, changes.get(key))
+        for key, value in table.items()
+        if key not in changes or isinstance(value, dict)
+    }
+
+
+def _dotted(table: Mapping[str, Any]) -> list[str]:
+    keys = []
+    for key, value in table.items():
+        keys += [f"{key}.{each}" for each in _dotted(value)] if isinstance(value, dict) else [key]
+    return keys
