@@ -108,11 +108,11 @@ def open_registry(model: str) -> Registry:
 
 def fetch_player(registry: Registry, version: Version) -> Player:
     """For a trainer, which has compared the game's rules before its first round."""
-    return _player(str(version), registry.fetch(version), version.number)
+    return _player(str(version), registry.fetch(version), version.number).as_judged_in_training()
 
 
 def checked_player(registry: Registry, version: Version) -> Player:
-    return _checked(fetch_player(registry, version))
+    return _checked(_player(str(version), registry.fetch(version), version.number))
 
 
 def _player(label: str, bundle: Bundle, version: int | None) -> Player:

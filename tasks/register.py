@@ -26,7 +26,10 @@ SAMPLE_GAMES = 6
 def register(training: Training, candidate: Candidate) -> Version | None:
     """None if the round is void, because `staging` was moved while it ran."""
     round_, learned, shards = candidate.round_, candidate.learned, candidate.shards
-    pool, player = round_.pool, Player(f"round {round_.number}", round_.recipe, learned.exported)
+    pool = round_.pool
+    player = Player(
+        f"round {round_.number}", round_.recipe, learned.exported
+    ).as_judged_in_training()
     with round_.blamed():
         _probe(candidate, player)
     drawing = pool.free_workers()[0].draw.remote(player)

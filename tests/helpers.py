@@ -36,6 +36,7 @@ SMALL_TABLE = [
     "learner.abstraction.strengths=8",
     "learner.abstraction.textures=2",
     "learner.holdings=32",
+    "learner.search.iterations=0",
 ]
 SMALL_DAN = [
     f"learner.net.{each}" for each in ("width=16", "heads=2", "feed_forward=32", "layers=1")

@@ -8,6 +8,7 @@ from typing import Any
 from sparring.bundles.playthroughs import Playthroughs
 from sparring.core.arrays import Arrays
 from sparring.core.own_files import receive
+from sparring.core.plugins import find_learner
 from sparring.games.opponents import find_opponent
 from sparring.recipes.files import adjusted
 from sparring.recipes.recipe import Recipe
@@ -31,6 +32,13 @@ class Player:
         if not settings:
             return self
         return replace(self, recipe=adjusted(self.recipe, settings), key=uuid.uuid4().hex)
+
+    def as_judged_in_training(self) -> "Player":
+        return self.with_settings(find_learner(self.recipe.learner.name).judged_with)
+
+    @property
+    def slow_games(self) -> int:
+        return 0 if self.weights is None else self.recipe.make_algorithm().slow_games
 
     def policy(self, device: str) -> Any:
         """A `Policy`, of the kind that its game takes."""

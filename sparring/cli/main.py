@@ -11,7 +11,7 @@ from typing import TextIO
 
 import click
 
-from sparring.cli import agents, bench, gtp, models, replay, services, solve, training
+from sparring.cli import agents, bench, gtp, models, replay, services, solve, spot, training
 from sparring.cli.command import Report, json_option
 from sparring.cli.output import open_missing_streams, write_message, write_result
 from sparring.core.errors import InputError, SparringError
@@ -30,7 +30,15 @@ SECTIONS = {
         training.check,
         bench.bench,
     ],
-    "Use an agent": [agents.play, agents.ask, solve.solve, replay.replay, agents.export, gtp.gtp],
+    "Use an agent": [
+        agents.play,
+        agents.ask,
+        solve.solve,
+        spot.spot,
+        replay.replay,
+        agents.export,
+        gtp.gtp,
+    ],
     "Manage versions": [
         models.status,
         models.history,

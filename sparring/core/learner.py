@@ -108,6 +108,11 @@ class Algorithm(ABC):
     uses_gpu = True
     # Its learner can `catch_up`, so the settings that `grows` marks may rise in a trained model.
     catches_up: ClassVar[bool] = False
+    # Settings, as `key=value`, under which a training run judges its versions.
+    judged_with: tuple[str, ...] = ()
+    # Above 0 where a game of its served policy takes about a second: the most that `evaluate` and
+    # `compare` then play by default.
+    slow_games = 0
     # Each tick must be played with the weights of the one before.
     needs_no_lag = False
 

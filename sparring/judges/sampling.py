@@ -22,6 +22,7 @@ from sparring.recipes.recipe import Part, Recipe
 
 # A probe's match is this part of a chunk.
 _PART = 4
+_SLOW_CHUNK = 4
 
 
 class Chunk(NamedTuple):
@@ -80,9 +81,10 @@ def duels_per_chunk(game: Game, estimator: str) -> int:
     return estimators.get(estimator, game.duels_per_chunk)
 
 
-def plan_chunks(judge: Judge, games: int, seed: int) -> list[Chunk]:
+def plan_chunks(judge: Judge, games: int, seed: int, slow: bool = False) -> list[Chunk]:
+    """With a `slow` player, chunks are small."""
     samples = 1 if judge.exact else math.ceil(games / judge.games_per_sample)
-    starts = [*range(0, samples, judge.chunk), samples]
+    starts = [*range(0, samples, min(judge.chunk, _SLOW_CHUNK) if slow else judge.chunk), samples]
     if judge.game.even_chunks:
         parts = min(samples, 2 * math.ceil(samples / judge.chunk / 2))
         starts = [part * samples // parts for part in range(parts + 1)]

@@ -47,7 +47,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """By default with every judge of the agent's recipe, and the recipe's number of games."""
     player = find_player(agent).with_settings(settings)
-    recipe = player.recipe
+    recipe, slow = player.recipe, player.slow_games
     jobs = {}
     for name in judges or [name for name in recipe.judges if not recipe.against_champion(name)]:
         judging, part = judge_named(recipe, name)
@@ -59,7 +59,8 @@ def evaluate(
                 raise
             progress.say(f"The judge {name} is left out. {error}")
             continue
-        chunks = plan_chunks(judge, games or judging.games, derive_seed(seed, "evaluate", name))
+        count = games or min(judging.games, slow or judging.games)
+        chunks = plan_chunks(judge, count, derive_seed(seed, "evaluate", name), bool(slow))
         jobs[name] = judge, EvaluationJob(recipe, part, player), chunks
     if not jobs:
         raise InputError(f"The recipe of {player.label} has no judge that scores it alone.")
@@ -115,12 +116,13 @@ def compare(
     ):
         files = " and ".join(each.recipe.game.name for each in (ours, theirs))
         raise InputError(f"These agents play different games: {files} have other rules.")
-    games = games or game.compare_games
+    slow = max(ours.slow_games, theirs.slow_games)
+    games = games or slow or game.compare_games
     seats = _contest_seats(game, games, seat, render)
     estimator = estimator or next(iter(estimators_of(game)), "")
     judge = Duel(game, None, len(seats), estimator)
     job = EvaluationJob(ours.recipe, None, ours, theirs, seats, estimator)
-    chunks = plan_chunks(judge, games, derive_seed(seed, "compare"))
+    chunks = plan_chunks(judge, games, derive_seed(seed, "compare"), bool(slow))
     # Equal chunks give equal games, so those that are saved are the ones that are scored.
     # First, so that a file which cannot be written is found out at once.
     saved = {} if save is None else {"saved": str(save(job, chunks))}

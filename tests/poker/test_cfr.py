@@ -19,13 +19,16 @@ from sparring.core.learner import Weights
 from sparring.core.matches import duel
 from sparring.core.records import Batch
 from sparring.games.poker import cards, engine
-from sparring.games.poker.opening import opening_chart
+from sparring.games.poker.chart import by_cell
+from sparring.games.poker.opening import opening
 from sparring.games.poker.state import Tables
 from sparring.learners.cfr.buckets import classify
 from sparring.learners.cfr.layout import make_layout
 from sparring.learners.cfr.regrets import _log
 from sparring.learners.cfr.states import betting_graph
 from sparring.recipes.files import load_recipe
+
+SAMPLED = "learner.exact_iterations=0"
 
 
 def trained(recipe, settings, ticks, steps):
@@ -41,13 +44,13 @@ def holdem():
 
 @pytest.mark.parametrize(("game", "most"), [("kuhn", 0.005), ("leduc", 0.06)])
 def test_small_games_are_nearly_solved(game, most):
-    *_, policy = trained("leduc-cfr", [f"game.name={game}"], 500, 2000)
+    *_, policy = trained("leduc-cfr", [f"game.name={game}", SAMPLED], 500, 2000)
     assert make_judge(game, "exploitability").sample(policy, 1, 0)[0] < most
 
 
 def test_a_strong_pull_leaves_the_prior():
     pull = ["learner.temperature.start=100", "learner.temperature.prior=[1, 2, 5, 1]"]
-    algorithm, _, policy = trained("leduc-cfr", pull, 300, 200)
+    algorithm, _, policy = trained("leduc-cfr", [*pull, SAMPLED], 300, 200)
     expected = {"f": 1 / 8, "c": 2 / 8, "r": 5 / 8}
     assert algorithm.game.ask(policy, "r:Qh") == pytest.approx(expected, abs=0.03)
 
@@ -68,7 +71,7 @@ def test_it_learns_holdem_and_its_hands_replay(holdem):
     algorithm, learner, policy = holdem
     game = algorithm.game
     assert duel(game, policy, game.baseline("uniform"), 500, 0, "aivat").mean() > 1500
-    folds = opening_chart(policy)[1][:, :, engine.FOLD_ACTION]
+    folds = by_cell(opening(policy)[1], np.ones(1326))[0][:, :, engine.FOLD_ACTION]
     aces, seven_two_off, seven_two_suited = folds[0, 0], folds[12, 7], folds[7, 12]
     assert aces < 0.02 < 0.2 < seven_two_off
     assert seven_two_suited == pytest.approx(game.ask(policy, ":7c2c")["f"], abs=1e-5)
@@ -91,7 +94,7 @@ def test_training_goes_on_the_same_from_a_checkpoint_and_near_it_from_an_export(
 
 
 def test_hands_that_come_without_regrets_teach_too():
-    algorithm = load_recipe("leduc-cfr").make_algorithm()
+    algorithm = load_recipe("leduc-cfr", [SAMPLED]).make_algorithm()
     learner, actor = algorithm.learner(0, "cpu"), algorithm.actor()
     for tick in range(60):
         played = actor.collect(Weights(tick, learner.weights()), 500, tick)

@@ -46,6 +46,7 @@ def rounds(stack: ExitStack) -> Work:
 
     wait_for_prefect()
     short = ["self_play.ticks_per_round=20", "self_play.steps_per_tick=5000"]
+    short.append("learner.exact_iterations=0")
     return Work(partial(improve, "leduc-cfr", rounds=2, settings=short), 2)
 
 

@@ -34,7 +34,7 @@ def expected_payoffs(played: Tables, players: Sequence[PokerPolicy]) -> Array:
 
 def _score(rules: Rules, deals: Array, histories: Array, players: Sequence[PokerPolicy]) -> Array:
     tables, holes = Tables(rules, deals, histories.shape[1]), cards.all_holes(rules)
-    values = _hole_values(rules, cards.card_sets(deals[:, 2 * holes.shape[1] :]), len(holes))
+    values = cards.hole_values(rules, cards.card_sets(deals[:, 2 * holes.shape[1] :]))
     order = np.argsort(values, axis=1, kind="stable")
     reach = np.repeat((values != cards.BLOCKED)[:, None], 2, axis=1).astype(np.float64)
     chips, board_of = np.zeros(len(deals)), np.zeros(len(deals), np.int64)
@@ -71,14 +71,6 @@ def _worth(rules: Rules, state: Array, chances: Array, edges: Array) -> Array:
     worth = bet[:, None] * np.divide(edges, chances, out=np.zeros_like(edges), where=chances > 0)
     worth[:, engine.FOLD_ACTION] = -state["put_in"].min(axis=1)
     return worth
-
-
-@compiled
-def _hole_values(rules: Rules, boards: Array, holes: int) -> Array:
-    values = np.empty((len(boards), cards.SCRATCH), np.int32)
-    for row in range(len(boards)):
-        cards.write_hole_values(rules, boards[row], values[row])
-    return values[:, :holes].copy()
 
 
 @reordered

@@ -211,6 +211,17 @@ def write_hole_values(rules: Rules, board: int, values: Array) -> None:
         values[hole] = BLOCKED if _PAIR_SETS[hole] & board else value
 
 
+@compiled
+def hole_values(rules: Rules, boards: Array) -> Array:
+    """[boards, all holes], on sets of cards."""
+    values = np.empty((len(boards), SCRATCH), np.int32)
+    for row in range(len(boards)):
+        write_hole_values(rules, boards[row], values[row])
+    return values[
+        :, : len(_PAIR_SETS) if rules.hole_cards == 2 else rules.ranks * rules.suits
+    ].copy()
+
+
 @inlined
 def showdown(rules: Rules, deals: Array, row: int) -> float:
     """Seat 0's result on the whole board: 1, 0 or -1."""

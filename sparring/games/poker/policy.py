@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.core.arrays import Array, sample_rows
+from sparring.core.arrays import Array, distinct_rows, sample_rows
 from sparring.core.policy import Decision, Policy, View, playable
 from sparring.games.poker import cards, engine
 from sparring.games.poker.rules import Rules
 from sparring.games.poker.state import RAISE_TO, PokerState
+
+# Moves, or the cards of a board.
+History = tuple[int, ...]
 
 
 class Ranges(NamedTuple):
@@ -27,6 +30,9 @@ class Ranges(NamedTuple):
 
 class PokerPolicy(Policy):
     """Chooses from the menu of its own `rules`, and is shown no cards but its own."""
+
+    # An answer can take a large part of a second.
+    searches = False
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -52,6 +58,10 @@ class PokerPolicy(Policy):
         tables = engine.replay(self.rules, histories)
         return engine.menus_at(self.rules, tables, np.arange(len(tables))) != engine.NO_MOVE
 
+    def menu_after(self, history: History) -> Array:
+        tables = engine.replay(self.rules, as_rows(history))
+        return engine.menus_at(self.rules, tables, np.arange(1))[0]
+
     def ranges(self, boards: Array) -> Ranges:
         holes = cards.all_holes(self.rules)
         count = len(holes)
@@ -65,6 +75,56 @@ class PokerPolicy(Policy):
             return probabilities, count * np.arange(len(histories))
 
         return Ranges(np.tile(np.arange(count), (len(boards), 1)), query)
+
+
+class PublicPolicy(PokerPolicy):
+    """Works out the play of all holdings together, one public state at a time."""
+
+    @abstractmethod
+    def play_of_all(self, history: History, board: History) -> Array:
+        """[all holes, actions]"""
+
+    def strategy(self, histories: Array, holes: Array, boards: Array) -> Array:
+        first, inverse = distinct_rows(np.hstack([histories, boards]))
+        plays = self._plays(histories[first], boards[first])
+        return np.asarray(plays[inverse, cards.hole_indices(self.rules, holes)])
+
+    def ranges(self, boards: Array) -> Ranges:
+        count = len(cards.all_holes(self.rules))
+
+        def query(histories: Array, board_of: Array) -> tuple[Array, Array]:
+            plays = self._plays(histories, boards[board_of])
+            return plays.reshape(-1, plays.shape[2]), count * np.arange(len(histories))
+
+        return Ranges(np.tile(np.arange(count), (len(boards), 1)), query)
+
+    def table_after(self, history: History) -> engine.Table:
+        return engine.replay(self.rules, as_rows(history))[0]
+
+    def board_after(self, history: History, board: History) -> History:
+        """The part of a later board that was face up then."""
+        return board[: self.rules["board_cards"][self.table_after(history)["street"]]]
+
+    def _plays(self, histories: Array, boards: Array) -> Array:
+        return np.array(
+            [
+                self.play_of_all(tuple(filter(None, moves)), tuple(c for c in board if c >= 0))
+                for moves, board in zip(histories.tolist(), boards.tolist(), strict=True)
+            ]
+        )
+
+
+def as_rows(history: History) -> Array:
+    return np.array([[*history, engine.NO_MOVE]], np.int32)
+
+
+def play_of_all(policy: PokerPolicy, history: History, board: History) -> Array:
+    """Any policy's [all holes, actions]."""
+    boards = np.full((1, policy.rules["board_cards"].max()), cards.HIDDEN, np.int8)
+    boards[0, : len(board)] = board
+    group_of, query = policy.ranges(boards)
+    probabilities, starts = query(as_rows(history), np.zeros(1, np.int64))
+    return np.asarray(probabilities[starts[0] + group_of[0]])
 
 
 class Scripted(PokerPolicy):

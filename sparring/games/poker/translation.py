@@ -34,6 +34,17 @@ def nearest_legal(legal: Array) -> Array:
     return played_as
 
 
+def nearest_sizes(menu: Array, move: int, bet: int) -> Array:
+    """The chances [actions] that a move stands for each on the menu, after a `bet`."""
+    if move in menu:
+        return np.float64(menu == move)
+    lower = max(bet, menu[menu < move].max())
+    upper = menu[menu > move].min(initial=menu.max())
+    chance = chance_of_lower(*(np.array([lower, move, upper]) - bet) / (2 * bet))
+    below = menu == (lower if lower > bet else engine.CALL)
+    return np.asarray(chance * below + (1 - chance) * (menu == upper))
+
+
 class Translated(PokerPolicy):
     """For a policy that can read any amounts. Only the bet that it faces is mapped."""
 

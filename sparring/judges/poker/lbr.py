@@ -22,6 +22,7 @@ from sparring.games.poker.game import Poker, require_poker
 from sparring.games.poker.policy import PokerPolicy
 from sparring.games.poker.rules import Rules, longest_hand, with_bets
 from sparring.games.poker.state import Tables
+from sparring.judges.poker.range_lbr import RangeLbr
 
 Street = Literal["preflop", "flop", "turn", "river"]
 
@@ -36,6 +37,9 @@ class LbrSettings:
     )
     run_outs: int = setting(
         200, "Boards sampled when more than one card is to come", low=50, high=100_000
+    )
+    estimator: Literal["auto", "dealt", "ranges"] = setting(
+        "auto", "It plays the holding dealt, or all at once; auto is all if the agent searches"
     )
 
 
@@ -59,9 +63,17 @@ class Lbr(Judge):
         self._rules = poker.rules if limit else with_bets(poker.rules, settings.bets)
 
     def sample(self, policy: PokerPolicy, count: int, seed: int) -> Array:
+        estimator = self.settings.estimator
+        if estimator == "ranges" or (estimator == "auto" and policy.searches):
+            seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
+            return np.concatenate([self._duel_over_ranges(policy, each) for each in seeds])
         hands = LbrHands(self._poker, self._rules, policy, count, self.settings.run_outs, seed)
         chips = hands.play(self._check_to)
         return self._poker.per_reward * chips.reshape(count, 2).mean(axis=1)
+
+    def _duel_over_ranges(self, policy: PokerPolicy, seed: int) -> Array:
+        lbr = RangeLbr(self._rules, policy, self._check_to, self.settings.run_outs, seed)
+        return self._poker.score_duels(lbr, policy, 1, seed, "aivat")
 
 
 class LbrFromTheStart(Lbr):

@@ -46,6 +46,7 @@ class Walker:
 class CfrActor(Actor):
     def __init__(self, game: Poker, settings: CfrSettings) -> None:
         self._game = game
+        self._is_exact = bool(settings.exact_iterations)
         self._walker = Walker(game, settings)
         empty = np.zeros(self._walker.layout.cell_ends[-1], np.uint16)
         self._policy = TablePolicy(game.rules, settings.abstraction, empty)
@@ -58,5 +59,7 @@ class CfrActor(Actor):
         state.reset(np.arange(count), new_seeds(rng, count))
         play(state, Seating.alone(policy, count, 2), rng, log)
         records = write_records(state.tables, log.column("policy")[log.by_game()])
+        if self._is_exact:
+            return Batch(records, weights.tick)
         derived = self._walker.regrets(policy.table, weights.tick, state.tables.deals, rng)
         return Batch(records, weights.tick, derived)

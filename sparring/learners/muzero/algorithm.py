@@ -8,7 +8,6 @@ from sparring.core.errors import InputError
 from sparring.core.game import Game
 from sparring.core.learner import Actor, Algorithm, Learner
 from sparring.games.adapters.game import OutsideGame
-from sparring.games.boards.game import Board
 from sparring.learners.muzero.observed import ObservedPositions, TurnPositions
 from sparring.learners.muzero.records import SearchRecords
 from sparring.learners.muzero.settings import MuZeroSettings
@@ -54,8 +53,6 @@ class MuZero(Algorithm):
             raise InputError('learner.net.module needs net.kind = "mlp" and net.history = 0.')
         if net.patterns and not (net.kind == "mlp" and getattr(game, "patterns", ())):
             raise InputError("learner.net.patterns is for an mlp on Othello.")
-        if net.ownership and not isinstance(game, Board):
-            raise InputError("learner.net.ownership is for the built-in board games.")
         solves = settings.search.endgame or settings.test_search.endgame
         if solves and not (settings.model == "rules" and isinstance(game, SolvesEndgames)):
             raise InputError("A search's endgame is for AlphaZero on Othello.")

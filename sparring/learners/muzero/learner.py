@@ -128,8 +128,8 @@ class MuZeroLearner(Learner):
     def _misfit(self, net: Net, numbers: Array) -> float:
         batch = unroll(self._replay, self._positions, self._settings, numbers, 0 * numbers)
         fit, weights = self._settings.fit, np.ones(len(numbers), np.float32)
-        targets = targets_of(net, batch._replace(ownership=None), weights, fit)
-        return float(sum(unrolled_losses(net, targets, self._device, fit)[0].values()))
+        targets = targets_of(net, batch, weights, fit)
+        return float(sum(unrolled_losses(net, targets, self._device, False)[0].values()))
 
     def join(self, process_group: ProcessGroup) -> None:
         self._optimizer.process_group = process_group
@@ -158,7 +158,7 @@ class MuZeroLearner(Learner):
 
         logged, firsts = [], []
         for targets in tensors.prefetched(map(build, range(len(numbers))), self._device):
-            losses, outputs = unrolled_losses(self._net, targets, self._device, fit)
+            losses, outputs = unrolled_losses(self._net, targets, self._device, fit.mixed_precision)
             self._optimizer.step(torch.stack(list(losses.values())).sum(), share)
             self._optimizer.update_average(self._net, self._averaged, fit.averaging)
             logged.append(losses)

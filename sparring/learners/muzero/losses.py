@@ -10,7 +10,6 @@ from torch import Tensor
 from sparring.core.arrays import Array, permuted
 from sparring.core.compiled import compiled
 from sparring.core.copyable import Frames, Positions
-from sparring.games.boards.game import Board
 from sparring.learners.muzero.nets import Net
 from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.replay import Replay
@@ -32,8 +31,6 @@ class Unrolled(NamedTuple):
     values: Array
     moves: Array
     rewards: Array
-    # [n, cells]: 1 where the first step's mover has the cell when the game ends, and -1 the other.
-    ownership: Array | None = None
 
 
 def unroll(
@@ -59,10 +56,6 @@ def unroll(
     shown_as = np.argsort(positions.action_maps, axis=1)
     past = _each(positions.transform, frames.positions.swapaxes(0, 1), symmetries).swapaxes(0, 1)
     past_moves = np.where(frames.actions < 0, -1, shown_as[symmetries[:, None], frames.actions])
-    ownership = None
-    if settings.net.ownership and isinstance(positions, Board):
-        lasts = positions.transform(replay.rows["state"][replay.places(numbers + left)], symmetries)
-        ownership = positions.stones(lasts) * (1 - left % 2 * np.float32(2))[:, None]
     return Unrolled(
         Frames(past, past_moves),
         _each(positions.transform, rows["state"], symmetries),
@@ -72,7 +65,6 @@ def unroll(
         values.reshape(*places.shape, *positions.value_shape),
         shown_as[symmetries, rows["move"][:-1]],
         rows["reward"][:-1],
-        ownership,
     )
 
 
@@ -118,7 +110,6 @@ class Targets(NamedTuple):
     # The observations [unroll * n, size] that the model is to reconstruct, and their shares.
     seen: tuple[Array, Array] | None
     first_values: Array
-    ownership: Array | None
 
 
 def targets_of(net: Net, batch: Unrolled, weights: Array, settings: FitSettings) -> Targets:
@@ -145,16 +136,16 @@ def targets_of(net: Net, batch: Unrolled, weights: Array, settings: FitSettings)
         features = net.positions.features(batch.states[1:].reshape(-1, batch.states.shape[2]))
         seen = features.reshape(len(features), -1), share[1:].ravel() * settings.observation_weight
     moves = np.ascontiguousarray(batch.moves)
-    return Targets(net.stack(batch.frames), moves, wanted, seen, batch.values[0], batch.ownership)
+    return Targets(net.stack(batch.frames), moves, wanted, seen, batch.values[0])
 
 
 def unrolled_losses(
-    net: Net, targets: Targets, device: str, settings: FitSettings
+    net: Net, targets: Targets, device: str, bfloat16: bool
 ) -> tuple[dict[str, Tensor], Tensor]:
     """Weighted losses by name, and the outputs [n, ...] at each sample's first step."""
     count = len(targets.observations)
     # Weights, losses and the optimiser stay in full precision.
-    with torch.autocast(device.partition(":")[0], torch.bfloat16, settings.mixed_precision):
+    with torch.autocast(device.partition(":")[0], torch.bfloat16, bfloat16):
         hidden = [net.represent(to_device(targets.observations, device))]
         for moves in to_device(targets.moves, device):
             hidden.append(net.dynamics_step(hidden[-1], moves))
@@ -170,9 +161,4 @@ def unrolled_losses(
     if targets.seen and decoded is not None:
         seen, shares = (to_device(each, device) for each in targets.seen)
         losses["observation"] = torch.linalg.vector_norm(decoded - seen, dim=1).square() @ shares
-    if targets.ownership is not None:
-        errors = net.ownership(hidden[0].float()) - to_device(targets.ownership, device)
-        losses["ownership"] = settings.ownership_weight * errors.square().mean()
-        # In quarters of the board.
-        losses["score"] = settings.score_weight * (4 * errors.mean(dim=1)).square().mean()
     return losses, outputs[:count].detach()

@@ -33,8 +33,6 @@ class Net(nn.Module, ABC):
     layer_cost: int
     shift: Tensor
     scale: Tensor
-    # An auxiliary head, from a hidden state to each cell's last owner. Only training reads it.
-    ownership: nn.Linear
 
     def __init__(self, positions: Positions, settings: MuZeroSettings) -> None:
         super().__init__()
@@ -277,10 +275,5 @@ def _small(layer: nn.Linear) -> nn.Linear:
 
 
 def make_net(positions: Positions, settings: MuZeroSettings, seed: int, device: str) -> Net:
-    def make() -> Net:
-        net = (Mlp if settings.net.kind == "mlp" else ResNet)(positions, settings)
-        if settings.net.ownership:
-            net.ownership = _small(nn.Linear(net.state_size, math.prod(net.feature_shape[:2])))
-        return net
-
-    return seeded(make, seed, device)
+    kind = Mlp if settings.net.kind == "mlp" else ResNet
+    return seeded(lambda: kind(positions, settings), seed, device)

@@ -31,7 +31,6 @@ class NetSettings:
     patterns: int = setting(
         0, "Numbers that an mlp looks up for each of Othello's patterns", low=0, high=64, grows=True
     )
-    ownership: bool = setting(False, "It also learns whose each cell is at the end", grows=True)
     module: str = setting("", OWN_MODULE, fixed=True)
 
 
@@ -92,8 +91,6 @@ class FitSettings(OptimizerSettings):
     observation_weight: float = setting(
         0.0, "Of a loss for the model's guess at the next observation", low=0, high=100
     )
-    ownership_weight: float = setting(2.0, "Of the loss of net.ownership", low=0, high=100)
-    score_weight: float = setting(2.0, "Of that for its sum, the final score", low=0, high=100)
     mixed_precision: bool = setting(False, "Updates compute in bfloat16; for large nets on a GPU")
 
 

@@ -1,0 +1,1 @@
+"""Heads-up turn and river spots, as players describe them."""
