@@ -10,6 +10,7 @@ from typing import Any
 
 from sparring.bundles.bundle import Bundle
 from sparring.core.errors import InputError, SparringError
+from sparring.core.settings import suggest
 from sparring.registry import cache
 from sparring.registry.connection import connect, plain_errors
 from sparring.registry.evidence import why_no_production
@@ -89,6 +90,9 @@ class Registry:
         have = f"Its newest is {name}@{numbers[-1]}." if numbers else "It has no versions."
         if isinstance(which, int):
             raise InputError(f"{name} has no version {which}. {have}")
+        if which not in (STAGING, PRODUCTION):
+            aliases = {STAGING, PRODUCTION, *self.model(name).aliases}
+            raise InputError(f'{name} has no alias "{which}". {suggest(which, aliases)}')
         if which == PRODUCTION and numbers:
             have = f"{why_no_production(self.versions(name))} {have}"
         raise InputError(f"{name} has no {which} version yet. {have} Train it to get one.")
@@ -170,7 +174,6 @@ def require_kept(version: Version) -> None:
 
 
 def no_such_model(name: str, known: list[str]) -> str:
-    from sparring.core.settings import suggest
     from sparring.recipes.files import built_in
 
     if name in built_in():

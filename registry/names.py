@@ -7,6 +7,8 @@ from sparring.core.errors import InputError
 from sparring.recipes.game_names import game_label, names_a_game
 
 STAGING, PRODUCTION = "staging", "production"
+# The alias of the version whose levels were measured last, and the tag that holds them.
+LEVELS = "levels"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 

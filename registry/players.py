@@ -1,5 +1,6 @@
 """From an agent's name to the player that it means."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from typing import Any
 
 import safetensors.numpy
 
-from sparring.bundles.bundle import MANIFEST, Bundle, read_verified
-from sparring.bundles.exports import exported_version
+from sparring.bundles.bundle import MANIFEST, read_verified
+from sparring.bundles.exports import read_export, store_levels
+from sparring.bundles.levels import Levels, level_of, read_levels
 from sparring.bundles.player import Player
 from sparring.bundles.playthroughs import require_same_rules
 from sparring.core.arrays import Arrays
@@ -21,9 +23,9 @@ from sparring.games.opponents import GTP, find_opponent
 from sparring.recipes.files import built_in, load_recipe, recipe_of_game
 from sparring.recipes.game_names import names_a_game
 from sparring.recipes.recipe import Recipe
-from sparring.registry.connection import may_hold, registry_exists
+from sparring.registry.connection import may_hold, plain_errors, registry_exists
 from sparring.registry.models import Registry, no_such_model, require_kept
-from sparring.registry.names import PRODUCTION, STAGING, is_name
+from sparring.registry.names import LEVELS, PRODUCTION, STAGING, is_name
 from sparring.registry.versions import Version
 
 _ARGUMENTS = r"(\([^()]*(\([^()]*\)[^()]*)*\))?"
@@ -41,7 +43,7 @@ class Registered:
     which: str | int
 
 
-def parse_name(name: str) -> Registered | Player:
+def parse_name(name: str, trust: bool = False) -> Registered | Player:
     """A baseline or a folder is loaded at once. A model's name wins over a folder's: `./NAME`
     means the folder."""
     model, at, which = name.partition("@")
@@ -57,24 +59,72 @@ def parse_name(name: str) -> Registered | Player:
     if is_name(model) and (not is_bundle or _is_registered(model)):
         if re.fullmatch("[0-9]{1,9}", which):
             return Registered(model, int(which))
-        if at and which not in (STAGING, PRODUCTION):
-            raise InputError(f'"{name}" needs staging, production or a version number after the @.')
+        if at and not re.fullmatch(r"[\w-]{1,255}", which):
+            raise InputError(f'"{name}" needs a stage, an alias or a version number after the @.')
         return Registered(model, which or PRODUCTION)
     if not is_bundle:
         raise InputError(
             f'"{name}" is not an agent. Name a model (leduc, leduc@staging, leduc@7), a baseline '
             f"(leduc:uniform), or a folder that holds {MANIFEST}."
         )
-    folder = Path(name).expanduser()
-    return _checked(_player(name, Bundle.read(folder, name), exported_version(folder)))
+    return _checked(read_export(Path(name).expanduser(), name, trust))
 
 
-def find_player(name: str) -> Player:
+def find_player(name: str, level: int | None = None) -> Player:
     found = parse_name(name)
     if isinstance(found, Player):
-        return found
+        return found.at_level(level)
     registry = open_registry(found.model)
-    return checked_player(registry, registry.require(found.model, found.which))
+    version, levels = resolve(registry, found, level)
+    return checked_player(registry, version).at_level(level, levels)
+
+
+def resolve(
+    registry: Registry, name: Registered, level: int | None
+) -> tuple[Version, Levels | None]:
+    """The version that plays at that level, and the levels.
+
+    A stage's easier levels stay with the version on which they were measured, so that a promotion
+    does not make them harder. Its top level is always its own version.
+    """
+    version = registry.require(name.model, name.which)
+    if level is None:
+        return version, None
+    measured = _measured(registry, name, version)
+    levels = _levels_of(measured)
+    level_of(levels, level, str(version))
+    return version if levels and level == len(levels.levels) else measured, levels
+
+
+def count_levels(name: str, player: Player) -> int:
+    """Of the agent of that name, which `player` was loaded as."""
+    levels = player.levels
+    if not _is_bundle(name) and isinstance(found := parse_name(name), Registered):
+        registry = open_registry(found.model)
+        levels = _levels_of(_measured(registry, found, registry.require(found.model, found.which)))
+    return len(levels.levels) if levels else 0
+
+
+def keep_levels(name: str, player: Player, levels: Levels) -> None:
+    if isinstance(found := parse_name(name), Player):
+        store_levels(Path(name).expanduser(), levels)
+        return
+    registry = open_registry(found.model)
+    version = registry.require(found.model, player.version or 0)
+    registry.tag(version, LEVELS, json.dumps(levels.stored()))
+    with plain_errors():
+        # It also keeps the version from `gc`.
+        registry.client.set_registered_model_alias(version.model, LEVELS, str(version.number))
+
+
+def _measured(registry: Registry, name: Registered, version: Version) -> Version:
+    if LEVELS in version.tags or isinstance(name.which, int):
+        return version
+    return registry.version(name.model, LEVELS) or version
+
+
+def _levels_of(version: Version) -> Levels | None:
+    return read_levels(version.read_tags(LEVELS).get(""), str(version))
 
 
 def find_players(*names: str) -> list[Player]:
@@ -108,15 +158,26 @@ def open_registry(model: str) -> Registry:
 
 def fetch_player(registry: Registry, version: Version) -> Player:
     """For a trainer, which has compared the game's rules before its first round."""
-    return _player(str(version), registry.fetch(version), version.number).as_judged_in_training()
+    return _player(registry, version).as_judged_in_training()
 
 
 def checked_player(registry: Registry, version: Version) -> Player:
-    return _checked(_player(str(version), registry.fetch(version), version.number))
+    return _checked(_player(registry, version))
 
 
-def _player(label: str, bundle: Bundle, version: int | None) -> Player:
-    return Player(label, bundle.recipe, bundle.weights, "", version, bundle.playthroughs)
+def _player(registry: Registry, version: Version) -> Player:
+    bundle = registry.fetch(version)
+    evidence = version.evidence and {k: v for k, v in version.evidence.items() if k != "judges"}
+    facts = {"source": str(version), "steps": version.origin.steps, "scores": version.scores}
+    return Player(
+        str(version),
+        bundle.recipe,
+        bundle.weights,
+        version=version.number,
+        playthroughs=bundle.playthroughs,
+        facts=facts | {"evidence": evidence},
+        levels=_levels_of(version),
+    )
 
 
 def _checked(player: Player) -> Player:

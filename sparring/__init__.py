@@ -14,12 +14,22 @@ if TYPE_CHECKING:
 __all__ = ["InputError", "SparringError", "TurnGame", "load", "solve_spot"]
 
 
-def load(name: str | os.PathLike[str], seed: int | None = None) -> "Agent":
+def load(
+    name: str | os.PathLike[str],
+    seed: int | None = None,
+    *,
+    level: int | None = None,
+    trust: bool = False,
+) -> "Agent":
     """An agent such as `leduc`, `leduc@staging`, `leduc@7` or `leduc:uniform`, or a bundle's
-    folder. `seed` makes its moves repeat. Starts no Ray and no Prefect."""
+    folder. `seed` makes its moves repeat. Starts no Ray and no Prefect.
+
+    `level` is one of those that `sparring levels` has measured. An export that carries code is
+    loaded only with `trust`.
+    """
     from sparring.registry.agent import Agent
 
-    return Agent(name, seed)
+    return Agent(name, seed, level, trust)
 
 
 def solve_spot(

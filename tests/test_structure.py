@@ -14,7 +14,7 @@ import pytest
 import surface
 from published import bundle
 
-from sparring.bundles.exports import write_export
+from sparring.bundles.exports import Note, write_export
 from sparring.core.plugins import GAMES, LEARNERS
 
 ROOT = Path(__file__).parents[1]
@@ -24,14 +24,14 @@ SERVICES = {"prefect", "mlflow", "ray", "boto3", "great_expectations"}
 LEVELS = [
     ["__main__", "cli"],
     ["bench.timer", "bench.cases"],
-    ["", "parts", "schedules"],
+    ["", "parts", "schedules", "serving"],
     ["flows"],
     ["tasks"],
     ["runs", "bench"],
     ["infra.workers"],
     ["registry"],
     ["infra"],
-    ["games", "learners", "search", "judges", "recipes", "bundles", "gtp"],
+    ["games", "learners", "search", "judges", "recipes", "bundles", "gtp", "onnx_export"],
     ["learning"],
     ["core"],
 ]
@@ -44,6 +44,7 @@ ADAPTED = {
     "games.adapters": {"gymnasium"},
     "games.routing.io": {"clevercsv", "scipy"},
     "learners.torchrl": {"tensordict", "torchrl"},
+    "onnx_export": {"onnxruntime"},
     "recipes.writing": {"tomlkit"},
 }
 
@@ -205,7 +206,7 @@ def test_parts_import_no_service_and_no_torch():
 
 
 def test_export_loads_with_no_service_even_beside_a_registry(tmp_path, home, monkeypatch):
-    write_export(bundle(0), 7, "kuhn@7", tmp_path / "bot")
+    write_export(bundle(0).files, Note("kuhn@7", 7), tmp_path / "bot")
     home.mkdir()
     with contextlib.closing(sqlite3.connect(home / "mlflow.db")) as database:
         database.execute("CREATE TABLE registered_models (name)")
@@ -243,6 +244,8 @@ def test_wheel_holds_the_whole_tree(tmp_path):
     subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
     names = zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))).namelist()
     expected = {
-        str(name) for pattern in ("*.py", "*.toml", "py.typed") for name, _ in sources(pattern)
+        str(name)
+        for pattern in ("*.py", "*.toml", "py.typed", "*.html", "*.css", "*.js")
+        for name, _ in sources(pattern)
     }
     assert {name for name in names if "dist-info" not in name} == expected

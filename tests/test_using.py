@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from published import bundle
 
 import sparring
-from sparring.bundles.exports import write_export
+from sparring.bundles.exports import Note, write_export
 from sparring.core.errors import InputError, SparringError
 from sparring.games.poker.hand import Hand
 from sparring.registry import markdown
@@ -84,18 +84,18 @@ def test_ask_gives_the_probabilities():
 
 def test_export_replaces_an_export_and_nothing_else(tmp_path):
     folder = tmp_path / "my bot"
-    write_export(bundle(1), 1, "kuhn@1", folder)
+    write_export(bundle(1).files, Note("kuhn@1", 1), folder)
     first = sparring.load(folder).policy(":Q")
-    write_export(bundle(2), 2, "kuhn@2", folder)
+    write_export(bundle(2).files, Note("kuhn@2", 2), folder)
     assert (sparring.load(folder).version, sparring.load(folder).policy(":Q") == first) == (
         2,
         False,
     )
     (tmp_path / "export.json").write_text('{"mine": 1}')
     with pytest.raises(InputError, match="not an earlier export"):
-        write_export(bundle(1), 1, "kuhn@1", tmp_path)
+        write_export(bundle(1).files, Note("kuhn@1", 1), tmp_path)
     with pytest.raises(InputError, match="cannot be written"):
-        write_export(bundle(1), 1, "kuhn@1", folder / "export.json")
+        write_export(bundle(1).files, Note("kuhn@1", 1), folder / "export.json")
     (folder / "export.json").write_text("{")
     with pytest.raises(SparringError, match="is damaged"):
         sparring.load(folder)

@@ -1,6 +1,7 @@
 """ASGI wrappers that keep strangers out of the servers that Sparring starts."""
 
 import base64
+import contextlib
 import hmac
 import os
 from typing import Any
@@ -36,11 +37,51 @@ class BasicAuth:
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         given = dict(scope.get("headers", ())).get(b"authorization", b"")
-        is_probe = (scope.get("method"), scope.get("path")) == ("GET", "/health")
-        if scope["type"] == "lifespan" or is_probe or hmac.compare_digest(given, self._expected):
+        if (
+            scope["type"] == "lifespan"
+            or _is_probe(scope)
+            or hmac.compare_digest(given, self._expected)
+        ):
             await self._app(scope, receive, send)
         else:
             await _refuse(scope, send, 401, self._refusal)
+
+
+class TokenAuth:
+    """Asks for a bearer token, which a browser gives as the password of any user."""
+
+    def __init__(self, app: Any, token: str) -> None:
+        self._app = app
+        self._token = os.fsencode(token)
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        kind, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        if kind.lower() == b"basic":
+            with contextlib.suppress(ValueError):
+                given = base64.b64decode(given).partition(b":")[2]
+        if _is_probe(scope) or hmac.compare_digest(given, self._token):
+            await self._app(scope, receive, send)
+        else:
+            await _refuse(scope, send, 401, "Send the token as: Authorization: Bearer TOKEN")
+
+
+class BoundedBody:
+    def __init__(self, app: Any, most_bytes: int) -> None:
+        self._app = app
+        self._most = most_bytes
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        headers = dict(scope["headers"])
+        if b"transfer-encoding" in headers:
+            await _refuse(scope, send, 411, "A request needs a Content-Length.")
+        elif int(headers.get(b"content-length", 0)) > self._most:
+            await _refuse(scope, send, 413, f"A request may have {self._most:,} bytes at most.")
+        else:
+            await self._app(scope, receive, send)
+
+
+def _is_probe(scope: dict[str, Any]) -> bool:
+    return (scope.get("method"), scope.get("path")) == ("GET", "/health")
 
 
 async def _refuse(scope: dict[str, Any], send: Any, status: int, why: str) -> None:

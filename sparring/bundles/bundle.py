@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,10 @@ from sparring.recipes.recipe import Recipe
 
 BUNDLE_FORMAT = Format("bundle", 1)
 MANIFEST, WEIGHTS = "bundle.json", "weights.safetensors"
+
+
+class Untrusted(InputError):
+    """An export carries code, and the user has not said that they trust it."""
 
 
 def sha256(data: bytes) -> str:
@@ -56,11 +60,15 @@ class Bundle:
 
     @cached_property
     def files(self) -> dict[str, bytes]:
+        return self.files_with(self.recipe.to_table())
+
+    def files_with(self, recipe: dict[str, Any]) -> dict[str, bytes]:
+        """An export's recipe names the user's files by other paths."""
         weights = to_safetensors(self.weights)
         manifest = {
             "rules_version": self.recipe.make_game().rules_version,
             "weights_sha256": sha256(weights),
-            "recipe": self.recipe.to_table(),
+            "recipe": recipe,
         }
         if self.playthroughs:
             manifest["playthroughs"] = self.playthroughs
@@ -78,10 +86,19 @@ class Bundle:
             (folder / name).write_bytes(data)
 
     @classmethod
-    def read(cls, folder: Path, label: str, digest: str | None = None) -> "Bundle":
-        """`label` names it in errors. `digest` is what the registry says that it must be."""
+    def read(
+        cls,
+        folder: Path,
+        label: str,
+        digest: str | None = None,
+        locate: Callable[[dict[str, Any]], None] | None = None,
+    ) -> "Bundle":
+        """`label` names it in errors. `digest` is what the registry says that it must be. `locate`
+        may change the recipe's table before anything that it names is run."""
         manifest, weights = read_verified(folder, label, digest)
         with _naming_faults(label):
+            if locate:
+                locate(manifest.recipe)
             for part, key in named_classes(manifest.recipe):
                 part[key] = relocated(part[key])
             for part, key in named_bots(manifest.recipe):
@@ -122,6 +139,8 @@ def _naming_faults(label: str) -> Iterator[None]:
         raise SparringError(f"{label} cannot be read: {missing} is missing.") from error
     except OSError as error:
         raise SparringError(f"{label} cannot be read: {error}.") from error
+    except Untrusted:
+        raise
     except InputError as error:
         raise SparringError(f"{label} cannot be opened. {error}") from error
     except safetensors.SafetensorError as error:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sparring.bundles.levels import Levels, level_of
 from sparring.bundles.playthroughs import Playthroughs
 from sparring.core.arrays import Arrays
 from sparring.core.own_files import receive
@@ -24,6 +25,13 @@ class Player:
     playthroughs: Playthroughs | None = None
     # The text of a bot's file by its path, for a worker on another machine.
     files: dict[str, str] = field(default_factory=dict)
+    # A version's steps, scores and evidence, for its model card.
+    facts: dict[str, Any] = field(default_factory=dict)
+    levels: Levels | None = None
+    # At a level: its number, how much noise that adds, and the player at full strength.
+    level: int | None = None
+    noise: float = 0.0
+    unweakened: "Player | None" = None
     # Lets a worker tell that it has built this player's policy before.
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -32,6 +40,17 @@ class Player:
         if not settings:
             return self
         return replace(self, recipe=adjusted(self.recipe, settings), key=uuid.uuid4().hex)
+
+    def weakened(self, noise: float, settings: Sequence[str]) -> "Player":
+        return replace(self.with_settings(settings), noise=noise, key=uuid.uuid4().hex)
+
+    def at_level(self, number: int | None, levels: Levels | None = None) -> "Player":
+        """By its own `levels`, unless it is given another version's."""
+        if (number := self.level if number is None else number) is None:
+            return self
+        level = level_of(levels := levels or self.levels, number, self.label)
+        changed = self.weakened(level.noise, level.settings)
+        return replace(changed, level=number, levels=levels, unweakened=replace(self, level=None))
 
     def as_judged_in_training(self) -> "Player":
         return self.with_settings(find_learner(self.recipe.learner.name).judged_with)
@@ -45,4 +64,6 @@ class Player:
         if self.weights is None:
             receive(self.files)
             return find_opponent(self.recipe.make_game(), self.baseline)
-        return self.recipe.make_algorithm().policy(self.weights, device)
+        algorithm = self.recipe.make_algorithm()
+        policy = algorithm.policy(self.weights, device)
+        return algorithm.game.weaken(policy, self.noise) if self.noise else policy

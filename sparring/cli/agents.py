@@ -1,7 +1,6 @@
 """The commands that score, query and export an agent."""
 
 import functools
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -15,11 +14,11 @@ from sparring.cli.command import (
     command,
     counted,
     games_option,
+    level_option,
     repeated_option,
     seed_option,
     settings_option,
 )
-from sparring.core.errors import InputError
 from sparring.infra import progress
 
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ def evaluate(
 @click.option(
     "--estimator",
     metavar="NAME",
-    help="in poker: aivat, the default and most exact; duplicate, the fastest; or raw chips",
+    help="in poker: aivat, the default; ranges, for agents that search; duplicate; or raw chips",
 )
 @click.option("--save", metavar="FILE", help="write the hold'em hands as a .phhs file")
 @settings_option("compute.device=cpu, for both agents")
@@ -154,6 +153,7 @@ def balance(
 @games_option("default: until q")
 @click.option("--hints", is_flag=True, help="show what it would do in your place")
 @seed_option("repeats the deals", default=None)
+@level_option()
 @click.pass_obj
 def play(
     terminal: "Terminal",
@@ -162,11 +162,14 @@ def play(
     games: int | None,
     hints: bool,
     seed: int | None,
+    level: int | None,
 ) -> Report:
     """Play against an agent in the terminal."""
     from sparring.cli.play import PlayOptions, play_games
 
-    result = play_games(PlayOptions(agent, seat, games, hints, seed, terminal.as_json), terminal)
+    result = play_games(
+        PlayOptions(agent, seat, games, hints, seed, terminal.as_json, level), terminal
+    )
     text = f"{counted(result['games'], 'game')}: you are at {round(result['total'], 3):+,.10g}."
     return Report(result, text)
 
@@ -211,26 +214,6 @@ def diagnose(agent: str, position: str | None, steps: int, out: str | None) -> R
     header = "move", "predicted value", "real", "predicted reward", "real"
     table = aligned(rows, header, align=("left", "right", "right", "right", "right"))
     return Report(result, f"{table}\n{result['ending']}\nThe plot is in {result['plot']}")
-
-
-@command
-@click.argument("agent", help=AGENT_HELP)
-@click.argument("folder", metavar="DIR", help="new, empty, or an earlier export")
-def export(agent: str, folder: str) -> Report:
-    """Write a version to a folder that loads with no registry."""
-    from sparring.bundles.bundle import Bundle
-    from sparring.bundles.exports import write_export
-    from sparring.registry.players import find_player
-
-    player = find_player(agent)
-    if player.weights is None:
-        raise InputError(f"{player.label} is scripted, and loads by that name with no registry.")
-    path = Path(folder).expanduser().absolute()
-    bundle = Bundle(player.recipe, player.weights, player.playthroughs)
-    write_export(bundle, player.version, player.label, path)
-    result = {"agent": player.label, "version": player.version, "folder": str(path)}
-    advice = f"To use it: sparring.load({str(path)!r})"
-    return Report(result, f"{player.label} is in {path}", advice)
 
 
 def inference_device(player: "Player") -> str:

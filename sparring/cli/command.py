@@ -1,12 +1,14 @@
 """What commands are made of: their Click class, their result, and the options that they share."""
 
 import itertools
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import click
 
 from sparring.core.limits import MAX_ACTORS, MAX_GAMES, MAX_SEED
+from sparring.core.own_files import TRUST
 
 Result = dict[str, Any]
 Function = Callable[..., Any]
@@ -26,6 +28,8 @@ class Report(NamedTuple):
 class Command(click.Command):
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
+        if any(getattr(each, "help", "") == AGENT_HELP for each in self.params):
+            self.params.append(_trust_option())
         self.params.append(json_option())
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -80,6 +84,20 @@ def json_option() -> click.Option:
     """`main` looks for it itself, since a line that cannot be parsed must be answered in JSON."""
     about = "print one JSON object, and nothing else, on standard output"
     return click.Option(["--json"], is_flag=True, expose_value=False, help=about)
+
+
+def _trust_option() -> click.Option:
+    def trust(context: click.Context, option: click.Parameter, given: bool) -> None:
+        if given:
+            os.environ[TRUST] = "1"
+
+    about = "run the Python code that an export carries"
+    return click.Option(["--trust"], is_flag=True, expose_value=False, callback=trust, help=about)
+
+
+def level_option(more: str = "default: full strength") -> Decorator:
+    about = f"one of those that `sparring levels` has measured; {more}"
+    return click.option("--level", type=WholeNumber(1), help=about)
 
 
 def repeated_option(*names: str, metavar: str, help: str, required: bool = False) -> Decorator:

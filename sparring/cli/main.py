@@ -11,7 +11,18 @@ from typing import TextIO
 
 import click
 
-from sparring.cli import agents, bench, gtp, models, replay, services, solve, spot, training
+from sparring.cli import (
+    agents,
+    bench,
+    gtp,
+    models,
+    replay,
+    services,
+    shipping,
+    solve,
+    spot,
+    training,
+)
 from sparring.cli.command import Report, json_option
 from sparring.cli.output import open_missing_streams, write_message, write_result
 from sparring.core.errors import InputError, SparringError
@@ -36,9 +47,9 @@ SECTIONS = {
         solve.solve,
         spot.spot,
         replay.replay,
-        agents.export,
         gtp.gtp,
     ],
+    "Ship an agent": [shipping.levels, shipping.export, shipping.serve],
     "Manage versions": [
         models.status,
         models.history,

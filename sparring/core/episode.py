@@ -10,6 +10,7 @@ from sparring.core.arrays import Array
 from sparring.core.errors import InputError
 from sparring.core.policy import Policy, View
 from sparring.core.spec import Spec
+from sparring.core.weakened import has_probabilities
 
 
 class Translator:
@@ -78,7 +79,23 @@ class Episode:
 
     def choices(self, observation: Any, legal: Any) -> dict[str, float]:
         view = self._view(observation, legal)
-        if len(self._spec.heads) != 1 or (found := self._policy.probabilities(view)) is None:
+        found = self._policy.probabilities(view) if len(self._spec.heads) == 1 else None
+        return self._choices(view, found)
+
+    def step(self, observation: Any, legal: Any = None) -> tuple[Any, dict[str, float]]:
+        """`act`, with the action as JSON would hold it, and with `choices`. An agent with a memory
+        shows its action as certain."""
+        view = self._view(observation, legal)
+        found = (
+            self._policy.probabilities(view)
+            if has_probabilities(self._spec, self._policy)
+            else None
+        )
+        action = _text(self._act(view))
+        return json.loads(action), {action: 1.0} if found is None else self._choices(view, found)
+
+    def _choices(self, view: View, found: Array | None) -> dict[str, float]:
+        if found is None:
             return {_text(self._act(view)): 1.0}
         shares = found[0].astype(np.float64) / found[0].sum(dtype=np.float64)
         return {

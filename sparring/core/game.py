@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from sparring.core.arrays import Array
 from sparring.core.episode import Episode, Translator
 from sparring.core.errors import InputError
-from sparring.core.policy import Policy, RandomPolicy
+from sparring.core.policy import Policy, RandomPolicy, View
 from sparring.core.settings import NoSettings, suggest
 from sparring.core.spec import Spec
 from sparring.core.state import State
+from sparring.core.weakened import Blundering, Tempered, has_probabilities
 
 
 class Game(ABC):
@@ -94,6 +95,17 @@ class Game(ABC):
         where `same_rules` lets it meet tables whose observations are otherwise."""
         return policy
 
+    def weaken(self, policy: Any, noise: float) -> Policy:
+        """For a level. With a `noise` of 1 it plays at random."""
+        if has_probabilities(self.spec, policy):
+            return Tempered(policy, noise)
+        return Blundering(self.spec, policy, noise)
+
+    @property
+    def observation_text(self) -> str:
+        """For a model card."""
+        return f"The game's own numbers, in the shape {list(self.spec.shape)}"
+
     @property
     def translator(self) -> Translator:
         return Translator(self.spec)
@@ -105,6 +117,26 @@ class Game(ABC):
     def ask(self, policy: Any, position: str) -> dict[str, float]:
         """The probability of each legal action. By default a position is an observation as JSON.
         An action that is sampled, and not one of a single head's choices, is shown as certain."""
+        episode, view = self._read_observation(policy, position)
+        return episode._choices(
+            view, policy.probabilities(view) if len(self.spec.heads) == 1 else None
+        )
+
+    def ask_all(self, policy: Any, positions: Sequence[str]) -> list[dict[str, float]]:
+        """The same for each, with one call of the policy."""
+        if type(self).ask is not Game.ask or len(self.spec.heads) != 1:
+            return [self.ask(policy, position) for position in positions]
+        asked = [self._read_observation(policy, position) for position in positions]
+        columns = zip(
+            *((view.observations, view.legal, view.teams) for _, view in asked), strict=True
+        )
+        found = policy.probabilities(View.of(*map(np.concatenate, columns)))
+        return [
+            episode._choices(view, None if found is None else found[at : at + 1])
+            for at, (episode, view) in enumerate(asked)
+        ]
+
+    def _read_observation(self, policy: Any, position: str) -> tuple[Episode, View]:
         usage = InputError(
             f"A position of {self.name} is an observation as JSON, like [0.5, 1], or "
             '{"observation": [0.5, 1], "legal": [0, 2], "seat": 0}.'
@@ -118,7 +150,7 @@ class Game(ABC):
         if "observation" not in given or given.keys() - {"observation", "legal", "seat"}:
             raise usage
         episode = self.episode(policy, given.get("seat", 0), np.random.default_rng(0))
-        return episode.choices(given["observation"], given.get("legal"))
+        return episode, episode._view(given["observation"], given.get("legal"))
 
     @property
     def actions_shown(self) -> int:

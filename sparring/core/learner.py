@@ -132,6 +132,11 @@ class Algorithm(ABC):
     def check_goal(self) -> None:  # noqa: B027
         """Refuses to train where it would learn another goal than the game's. It may still play."""
 
+    def with_less_search(self, share: float) -> list[str]:
+        """Settings, as `key=value`, for a policy that searches less: as it does at 1, and not at
+        all at 0. Empty for one that never searches."""
+        return []
+
     def actor(self, device: str = "cpu") -> Actor:
         """It need not take a `device` unless its settings have `gpu_self_play`."""
         raise InputError("This learner only learns from stored records: set self_play.dataset.")

@@ -42,9 +42,23 @@ class Session(ABC):
     def choose(self, policy: Policy, rng: np.random.Generator) -> str:
         return draw_action(self.advice(policy), policy.greedy, rng)
 
+    def let_move(self, policy: Policy, rng: np.random.Generator, names: Sequence[str]) -> str:
+        """Makes the policy's move, and gives what the other players may be told of it."""
+        mover = names[self.seat or 0]
+        move = self.play(self.choose(policy, rng))
+        return f"{mover}: {move}" if self.moves_are_public else f"{mover} has moved."
+
     @abstractmethod
     def show(self, seat: int, names: Sequence[str]) -> str:
         """The table as `seat` sees it. `names` are the players', by seat."""
+
+    def table(self, seat: int, names: Sequence[str]) -> dict[str, Any]:
+        """The same for the page, which draws it by its `kind`."""
+        return {"kind": "text", "text": self.show(seat, names)}
+
+    @abstractmethod
+    def moves(self) -> list[str]:
+        """The legal ones, or in no-limit poker those on the menu."""
 
     @abstractmethod
     def choices(self) -> str:
@@ -64,6 +78,15 @@ class Session(ABC):
 
 
 class Playable(Game):
+    # Only then can it be played by hand.
+    takes_turns = True
+
+    def seat_names(self, seat: int) -> list[str]:
+        """For a person in that seat."""
+        seats = self.spec.seats
+        bots = ["bot"] * 2 if seats == 2 else [f"bot {each}" for each in range(seats)]
+        return [*bots[:seat], "you", *bots[seat + 1 :]]
+
     @abstractmethod
     def begin(self, seed: int) -> Session:
         """One game that a person can take part in."""
@@ -89,9 +112,15 @@ class TextGame(Notation, Playable):
     def describe(self, state: Any, action: str) -> str:
         return action
 
+    def table(self, state: Any, seat: int, names: Sequence[str]) -> dict[str, Any]:
+        """As `Session.table`."""
+        return {"kind": "text", "text": self.show(state, seat, names)}
+
+    def legal_moves(self, state: State) -> list[str]:
+        return [self.action_names[each] for each in np.flatnonzero(View.acting(state).legal[0])]
+
     def choices(self, state: State) -> str:
-        legal = np.flatnonzero(View.acting(state).legal[0]).tolist()
-        return ", ".join(self.action_names[action] for action in legal)
+        return ", ".join(self.legal_moves(state))
 
     def why_illegal(self, state: State, action: str) -> str:
         return f"{action} cannot be played there"
@@ -110,7 +139,7 @@ class TextGame(Notation, Playable):
         state.step(np.arange(1), np.full((1, self.spec.seats, 1), index))
 
     def ask(self, policy: Policy, position: str) -> dict[str, float]:
-        return named_probabilities(policy, self.read_position(position), self.action_names)
+        return named_probabilities(policy, self.read_position(position), self.action_names)[0]
 
     def begin(self, seed: int) -> Session:
         return _TextSession(self, self.init(np.array([seed])))
@@ -122,14 +151,17 @@ def draw_action(probabilities: dict[str, float], greedy: bool, rng: np.random.Ge
     return list(probabilities)[rng.choice(len(probabilities), p=list(probabilities.values()))]
 
 
-def named_probabilities(policy: Policy, state: State, names: Sequence[str]) -> dict[str, float]:
-    """Of the legal actions, at a state of one table."""
+def named_probabilities(
+    policy: Policy, state: State, names: Sequence[str]
+) -> list[dict[str, float]]:
+    """Of the legal actions at each table."""
     view = View.acting(state)
-    found = policy.probabilities(view)
-    assert found is not None
-    weights = found[0].astype(np.float64)
-    legal = np.flatnonzero(view.legal[0]).tolist()
-    return {names[action]: float(weights[action] / weights.sum()) for action in legal}
+    weights = np.asarray(policy.probabilities(view), np.float64)
+    weights = (weights / weights.sum(axis=1, keepdims=True)).tolist()
+    return [
+        {names[action]: row[action] for action in np.flatnonzero(legal)}
+        for row, legal in zip(weights, view.legal, strict=True)
+    ]
 
 
 class _TextSession(Session):
@@ -149,6 +181,12 @@ class _TextSession(Session):
 
     def show(self, seat: int, names: Sequence[str]) -> str:
         return self._game.show(self._state, seat, names)
+
+    def table(self, seat: int, names: Sequence[str]) -> dict[str, Any]:
+        return self._game.table(self._state, seat, names)
+
+    def moves(self) -> list[str]:
+        return self._game.legal_moves(self._state)
 
     def choices(self) -> str:
         return self._game.choices(self._state)

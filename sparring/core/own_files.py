@@ -16,6 +16,8 @@ from sparring.core.errors import InputError
 from sparring.core.text import Missing, Unreadable, read_text
 
 MAX_BYTES = 1 << 20
+# Set to 1, as `--trust` does, it lets the files that an export carries run.
+TRUST = "SPARRING_TRUST_EXPORTS"
 # By path. A file is read once, so that an edit does not change the game under a run.
 _texts: dict[str, str] = {}
 # The files of the recipe that is being trained.

@@ -51,7 +51,7 @@ class CartPole(Copyable, Notation):
         return (positions * _SCALES).astype(np.float32).reshape(-1, 1, 1, 4)
 
     def ask(self, policy: Policy, position: str) -> dict[str, float]:
-        return named_probabilities(policy, self.read_position(position), self.action_names)
+        return named_probabilities(policy, self.read_position(position), self.action_names)[0]
 
     def read_position(self, position: str) -> CopyableState:
         try:

@@ -10,6 +10,7 @@ RATE = "The learning rate at the start"
 RATE_DECAY = "The learning rate is divided by sqrt(1 + this * updates)"
 WEIGHT_DECAY = "Decoupled from the gradient, as in AdamW"
 GPU_SELF_PLAY = "Actors play on a GPU; for large nets and large ticks"
+SEES_SEAT = "Besides the observation, the net is told whose turn it is"
 OWN_MODULE = "Your own torch.nn.Module, as file.py:Class, which reads the observation first"
 
 

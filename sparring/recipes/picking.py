@@ -1,15 +1,17 @@
 """A recipe for a game that has none, from its traits and a few seeded games of random play."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.core.arrays import Array
+from sparring.core.arrays import Array, Arrays
 from sparring.core.copyable import Copyable
 from sparring.core.game import Game
 from sparring.core.matches import play_lineups
+from sparring.core.policy import View
 from sparring.games.adapters.from_turns import TurnCopy
 from sparring.games.adapters.game import OutsideGame, PettingZooGame
 from sparring.games.adapters.symmetries import board_cells, read_symmetries
@@ -76,6 +78,12 @@ def pick_recipe(
         net = table["learner"].get("net", {})
         net |= {"normalise": False} | ({"kind": "mlp", "width": _WIDTH} if searches else {})
         reasons[1:] = ["Network: your own module, and then dense layers."]
+    if "net" in table["learner"] and _is_seen_from_the_seat(game):
+        table["learner"]["net"]["sees_seat"] = False
+        reasons.append(
+            "Seats: each sees the game from its own side, so the net is not told its seat. If "
+            "their rules differ and observe does not show that, set learner.net.sees_seat = true."
+        )
     judges, why = _judges(game, sample, searches)
     description = "\n".join([f"Picked for {game.name}:", *of_rules, *reasons, why])
     return table | {"description": description, "judges": judges, "limit": {"budget": "15m"}}
@@ -87,6 +95,26 @@ def _sample(game: Game) -> _Sample:
     waves = play_lineups(game, at_random, lineup, _SAMPLE_GAMES, seed=0)
     parts = [(w.state.steps[: w.games].copy(), w.state.team_returns()[: w.games]) for w in waves]
     return _Sample(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _is_seen_from_the_seat(game: Game) -> bool:
+    """Whether a `TurnGame` mostly shows the mover something else than it shows the next player."""
+    if not (isinstance(game, OutsideGame) and isinstance(game.adapter, TurnCopy)):
+        return False
+    differs = []
+
+    def compare(view: View) -> Arrays:
+        for table, seat in zip(view.tables or (), view.seats.tolist(), strict=True):
+            seen = [table.game.observe(each) for each in (seat, (seat + 1) % game.spec.seats)]
+            differs.append(not np.array_equal(*seen))
+        return {}
+
+    lineup = np.zeros((1, game.spec.sides), np.int64)
+    # A game need not be able to show anything to a player who is not to move.
+    with contextlib.suppress(Exception):
+        list(play_lineups(game, [game.baseline(game.reference_baseline)], lineup, 4, 0, compare))
+        return bool(np.mean(differs) > 0.5)
+    return False
 
 
 def _has_chance(game: Game) -> bool:

@@ -116,9 +116,26 @@ def compare(
     ):
         files = " and ".join(each.recipe.game.name for each in (ours, theirs))
         raise InputError(f"These agents play different games: {files} have other rules.")
+    return play_match(ours, theirs, games, actors, seed, seat, render, estimator, save)
+
+
+def play_match(
+    ours: Player,
+    theirs: Player,
+    games: int | None = None,
+    actors: int | None = None,
+    seed: int = 0,
+    seat: int | None = None,
+    render: int = 0,
+    estimator: str | None = None,
+    save: Callable[[EvaluationJob, Sequence[Chunk]], Path] | None = None,
+) -> dict[str, Any]:
+    game = ours.recipe.make_game()
     slow = max(ours.slow_games, theirs.slow_games)
     games = games or slow or game.compare_games
     seats = _contest_seats(game, games, seat, render)
+    if slow and "ranges" in estimators_of(game) and not (estimator or save):
+        estimator = "ranges"
     estimator = estimator or next(iter(estimators_of(game)), "")
     judge = Duel(game, None, len(seats), estimator)
     job = EvaluationJob(ours.recipe, None, ours, theirs, seats, estimator)

@@ -125,6 +125,12 @@ class SearchPolicy(DiscretePolicy):
         result.visits[np.arange(len(result.moves)), result.moves] += _TIE_BREAK
         return result.visits / (self.settings.simulations + _TIE_BREAK)
 
+    def values(self, view: View) -> Array:
+        """The net's [n], to the player to move."""
+        frames = self._positions.roots(view, self.planner.history)
+        values = self.planner.plan(frames, replace(self.settings, simulations=0)).values
+        return values if values.ndim == 1 else values[np.arange(len(values)), view.teams]
+
     def preferences(self, view: View) -> Array:
         """A Gumbel root spreads its visits over bad moves too, and its improved policy does not."""
         frames = self._positions.roots(view, self.planner.history)

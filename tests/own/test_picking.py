@@ -12,7 +12,7 @@ from open_spiel.python.algorithms import exploitability
 
 import sparring
 from sparring.bundles.bundle import Bundle
-from sparring.bundles.exports import write_export
+from sparring.bundles.exports import Note, write_export
 from sparring.core.errors import InputError
 from sparring.core.policy import View
 from sparring.recipes.files import anchored_override, anchored_source, load_recipe
@@ -27,7 +27,7 @@ KUHN3, KALAH = "openspiel:kuhn_poker(players=3)", example("kalah.py:Kalah")
 def exported(folder, source, *settings):
     recipe = load_recipe(source, settings)
     weights = recipe.make_algorithm().learner(1, "cpu").export()
-    write_export(Bundle(recipe, weights), 1, "old@1", folder)
+    write_export(Bundle(recipe, weights).files, Note("old@1", 1), folder)
     return weights
 
 

@@ -61,7 +61,13 @@ def test_values_and_trees_agree_with_linear_programs(reference):
 def test_a_turn_with_next_to_no_chips_behind_is_worth_its_equity():
     # Of 44 rivers, the nine hearts less those that pair the board win for the draw.
     solved = sparring.solve_spot(
-        board="Kh9h4c2s", pot=44_000, stack=1, bets=[], oop_range="Ah7h", ip_range="KsKd", accuracy=0.001
+        board="Kh9h4c2s",
+        pot=44_000,
+        stack=1,
+        bets=[],
+        oop_range="Ah7h",
+        ip_range="KsKd",
+        accuracy=0.001,
     )
     assert solved.value == pytest.approx(7000, abs=2)
 

@@ -18,8 +18,7 @@ import sparring
 from sparring.core.errors import SparringError
 from sparring.infra.services.processes import stop
 from sparring.infra.store.opening import open_store
-from sparring.registry import agent as agent_module
-from sparring.registry import cache, stage_commands
+from sparring.registry import cache, follower, stage_commands
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
 
@@ -153,7 +152,7 @@ def test_agent_plays_on_while_the_registry_hangs_and_once_it_is_gone(
     agent = sparring.load(f"{model.model}@staging")
     publish(model, 2)
     with monkeypatch.context() as patch:
-        patch.setattr(agent_module, "LOOKUP_SECONDS", 0.5)
+        patch.setattr(follower, "LOOKUP_SECONDS", 0.5)
         for process in server.family():
             process.send_signal(signal.SIGSTOP)
         assert (agent.refresh(), agent.refresh(), agent.version) == (False, False, 1)

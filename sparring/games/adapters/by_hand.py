@@ -56,8 +56,11 @@ class TurnSession(Session):
     def show(self, seat: int, names: Sequence[str]) -> str:
         return self._text("show", seat)
 
+    def moves(self) -> list[str]:
+        return list(self._names().values())
+
     def choices(self) -> str:
-        return ", ".join(self._names().values())
+        return ", ".join(self.moves())
 
     def describe(self, action: str) -> str:
         return action

@@ -52,6 +52,7 @@ class OutsideGame(Playable):
         self.spec = spec = StackFrames.spec_of(self._bare_spec, settings.frames)
         # It knows what was taken of the game, which the check of the game then tests.
         self.adapter = probe
+        self.takes_turns = probe.takes_turns
         # About as many seats at once whatever the game, and fewer where they are large.
         fitting = (16 << 20) // (spec.seats * spec.size * min(spec.longest, 50))
         self.most_tables = max(2, min(128, 256 // spec.seats, fitting))
@@ -100,6 +101,15 @@ class OutsideGame(Playable):
                 with contextlib.suppress(Exception):
                     names[action] = str(example.action_name(action))
         return names
+
+    @property
+    def observation_text(self) -> str:
+        shape = list(self.spec.shape)
+        if isinstance(self.adapter, TurnCopy):
+            return f"What the game's observe gives the player to move, in the shape {shape}"
+        if len(shape) == 3:
+            return f"The game's own, as rows, columns and planes, brought to the shape {shape}"
+        return f"The game's own, flattened as Gymnasium does, to the shape {shape}"
 
     def example(self) -> TurnGame:
         """A game at its start."""

@@ -12,7 +12,8 @@ from sparring.core.arrays import Array
 from sparring.core.copyable import Copyable, CopyableState
 from sparring.core.errors import InputError
 from sparring.core.game import Game
-from sparring.core.notation import TextGame
+from sparring.core.notation import TextGame, named_probabilities
+from sparring.core.policy import Policy
 from sparring.core.spec import Head, Spec
 from sparring.core.state import State
 
@@ -28,6 +29,10 @@ class Board(Copyable, TextGame):
     action_kind = "cell"
     # Between the moves of a position.
     separator = " "
+    # How the page draws it.
+    style, colours = "stones", ("black", "white")
+    # What those of an observation hold, in words.
+    planes: str
     # Groups of cells that are worth reading as a whole. Each stands for its symmetric images too.
     patterns: Sequence[Sequence[int]] = ()
 
@@ -105,6 +110,41 @@ class Board(Copyable, TextGame):
     def show(self, state: CopyableState, seat: int, names: Sequence[str]) -> str:
         players = "   ".join(f"{stone}: {name}" for stone, name in zip(STONES, names, strict=True))
         return f"{self._draw(state)}\n{players}"
+
+    def table(self, state: CopyableState, seat: int, names: Sequence[str]) -> dict[str, Any]:
+        steps, now = int(state.steps[0]), state.now(np.arange(1))
+        before, stones = self.stones(state.positions[0, [max(steps - 1, 0), steps]])
+        cells = [
+            {"name": name, "stone": None, "move": None, "last": bool(stone and not was)}
+            for name, stone, was in zip(
+                cell_names(self.rows, self.columns), stones, before, strict=True
+            )
+        ]
+        for cell in np.flatnonzero(stones):
+            cells[cell]["stone"] = (steps + int(stones[cell] < 0)) % 2
+        moves = np.flatnonzero(self.legal(now)[0] & ~state.over[0])
+        after = self.stones(self.advance(now.repeat(len(moves), axis=0), moves).positions)
+        for at, cell in zip(*np.nonzero((after != 0) & (stones == 0)), strict=True):
+            cells[cell]["move"] = self.action_names[moves[at]]
+        you = f"You are {self.colours[seat]}."
+        if self.style == "discs":
+            owners = [cell["stone"] for cell in cells]
+            you += f" Discs: {owners.count(seat)} to {owners.count(1 - seat)}."
+        return {
+            "kind": "board",
+            "columns": self.columns,
+            "cells": cells,
+            "style": self.style,
+            "you": you,
+        }
+
+    def ask_all(self, policy: Policy, positions: Sequence[str]) -> list[dict[str, float]]:
+        state = CopyableState.concatenate([self.read_position(each) for each in positions])
+        return named_probabilities(policy, state, self.action_names)
+
+    @property
+    def observation_text(self) -> str:
+        return f"{list(self.spec.shape)}: rows from the top, columns, and planes of {self.planes}"
 
     def render(self, moves: list[int]) -> str:
         state = self.after(moves)

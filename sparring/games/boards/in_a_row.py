@@ -19,6 +19,15 @@ from sparring.games.boards.solver import Solved, solve
 
 # What an open line adds to its plane, by the stones that it lacks. No sum goes past the first.
 LINE_WEIGHTS = np.array([0, 2, 0.5, 0.25], np.float32)
+_PLANES = (
+    "the mover's stones, the other's, where a stone can land, and all 0.25 if the mover began or "
+    "else -0.25"
+)
+_LINES_TEXT = (
+    ". Then for k from 1 to {}, a plane of the mover's and one of the other's. At each empty cell "
+    "it sums, up to 2, the lines through it that lack k of that player's stones and hold none of "
+    "the opponent's, at 2, 0.5 and 0.25 for k of 1, 2 and 3"
+)
 _LINE_PLANES = "The net also sees open lines that lack up to this many stones"
 
 
@@ -41,6 +50,9 @@ class InARow(Board):
     ) -> None:
         self._cells = rows * columns
         self._geometry = columns, run, gravity
+        self.planes = _PLANES + _LINES_TEXT.format(settings.line_planes) * bool(
+            settings.line_planes
+        )
         self.lines = _lines(rows, columns, run)
         self.typical_steps = min(3 * self._cells // 4, 20)
         names = cell_names(rows, columns)
@@ -110,6 +122,7 @@ class TicTacToe(InARow):
 
 class ConnectFour(InARow):
     action_kind = "column"
+    style, colours = "drops", ("red", "yellow")
     opening = (6, 6)
     duels_per_chunk = 64
 

@@ -27,6 +27,8 @@ _NEXT_TO_CORNERS = np.isin(np.arange(65), [1, 8, 9, 6, 14, 15, 48, 49, 57, 54, 5
 class Othello(Board, SolvesEndgames):
     action_kind = "square"
     separator = ""
+    style = "discs"
+    planes = "the mover's discs, the other's, the mover's legal moves, and those of the other"
     typical_steps = 60
     opening = (6, 6)
     # The rows, the diagonals of five or more, and a corner's 3 x 3 and 2 x 4 squares.
@@ -92,8 +94,7 @@ class Othello(Board, SolvesEndgames):
         return super().write_moves([*(move for move in moves[:-1] if move != PASS), *moves[-1:]])
 
     def choices(self, state: State) -> str:
-        legal = np.flatnonzero(View.acting(state).legal[0]).tolist()
-        return " ".join(self.action_names[move] for move in legal)
+        return " ".join(self.legal_moves(state))
 
     def describe(self, state: State, action: str) -> str:
         return action

@@ -19,7 +19,15 @@ from sparring.games.poker.betting_features import betting_features, betting_widt
 from sparring.games.poker.card_features import CardView
 from sparring.games.poker.hand import Hand
 from sparring.games.poker.notation import Notation as HandNotation
-from sparring.games.poker.policy import BASELINES, FromObservations, PokerPolicy, Scripted
+from sparring.games.poker.policy import (
+    BASELINES,
+    FromObservations,
+    PokerPolicy,
+    Scripted,
+    TemperedPoker,
+)
+from sparring.games.poker.range_walk import walk_duels
+from sparring.games.poker.rules import PARTS
 from sparring.games.poker.state import PokerState, Tables
 
 # Of one bet set. A hand between two can take the steps of both.
@@ -29,7 +37,12 @@ MAX_DECISIONS = 250
 class Poker(Notation, Playable, ScoresDuels):
     unit = "chips a hand"
     reference_baseline = "uniform"
-    estimators: ClassVar[dict[str, int]] = {"aivat": 4096, "duplicate": 4096, "raw": 4096}
+    estimators: ClassVar[dict[str, int]] = {
+        "aivat": 4096,
+        "duplicate": 4096,
+        "raw": 4096,
+        "ranges": 128,
+    }
     duels_per_chunk = 4096
     compare_games = 20_000
     even_chunks = False
@@ -68,6 +81,18 @@ class Poker(Notation, Playable, ScoresDuels):
     def adapt(self, policy: Policy) -> PokerPolicy:
         return FromObservations(self.rules, self.features, policy)
 
+    def weaken(self, policy: PokerPolicy, noise: float) -> PokerPolicy:
+        return TemperedPoker(policy, noise)
+
+    @property
+    def observation_text(self) -> str:
+        return f"A position as text, like {self.notation.example}"
+
+    def move_names(self) -> list[str]:
+        sizes = self.rules["sizes"][: self.rules["actions"] - 3] / PARTS
+        last = "raise" if self.rules["max_raises"] else "all-in"
+        return ["fold", "call", *(f"raise {size:g} pot" for size in sizes), last]
+
     def same_rules(self, other: Game) -> bool:
         # Bet sets may differ: the engine takes any legal raise, and nets read real amounts.
         return (
@@ -95,6 +120,8 @@ class Poker(Notation, Playable, ScoresDuels):
     def score_duels(
         self, first: PokerPolicy, second: PokerPolicy, count: int, seed: int, estimator: str
     ) -> Array:
+        if estimator == "ranges":
+            return self.per_reward * walk_duels(first, second, count, seed)
         tables = self.play_match(first, second, count, seed, estimator)
         if estimator == "aivat":
             chips = aivat.expected_payoffs(tables, (first, second))

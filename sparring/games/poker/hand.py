@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from sparring.core.arrays import Array
 from sparring.core.errors import InputError
 from sparring.core.notation import Session
@@ -45,20 +47,41 @@ class Hand(Session):
         assert self._ask is not None
         return self._ask(policy, self.position())
 
+    def table(self, seat: int, names: Sequence[str]) -> dict[str, Any]:
+        rules, over, put_in = self._rules, self.seat is None, self._table["put_in"].tolist()
+        shown, no_limit = over and self._table["folded"] == engine.NOBODY, not rules["max_raises"]
+        players = [
+            {
+                "name": name,
+                "hole": [card if shown or each == seat else None for card in self._hole(each)],
+                "put_in": put_in[each],
+                "behind": int(rules["stacks"][each]) - put_in[each] if no_limit else None,
+            }
+            for each, name in enumerate(names)
+        ]
+        bounds = (0, 0) if over else engine.raise_bounds(rules, self._table)
+        return {
+            "kind": "poker",
+            "street": "showdown" if shown else self._streets[self._table["street"]],
+            "pot": 2 * min(put_in) if over else sum(put_in),
+            "board": [card for group in self._board() for card in group],
+            "players": players,
+            "raise": bounds if bounds[0] < bounds[1] else None,
+        }
+
     def show(self, seat: int, names: Sequence[str]) -> str:
-        over, put_in = self.seat is None, self._table["put_in"]
-        shown = over and self._table["folded"] == engine.NOBODY
-        street = "showdown" if shown else self._streets[self._table["street"]]
-        board = " ".join(card for group in self._board() for card in group)
-        pot = 2 * put_in.min() if over else put_in.sum()
-        lines = [f"{street}   pot {pot:,}" + (f"   board {board}" if board else "")]
-        for each, name in enumerate(names):
-            hole = [card if shown or each == seat else "?" * len(card) for card in self._hole(each)]
-            line = f"  {name:<{max(map(len, names))}}  {' '.join(hole)}   put in {put_in[each]:,}"
-            if not self._rules["max_raises"]:
-                line += f", {self._rules['stacks'][each] - put_in[each]:,} behind"
-            lines.append(line)
+        table, hidden = self.table(seat, names), "?" * len(self._notation.card_names[0])
+        board = f"   board {' '.join(table['board'])}" if table["board"] else ""
+        lines = [f"{table['street']}   pot {table['pot']:,}{board}"]
+        for each in table["players"]:
+            hole = " ".join(card or hidden for card in each["hole"])
+            line = f"  {each['name']:<{max(map(len, names))}}  {hole}   put in {each['put_in']:,}"
+            lines.append(line if each["behind"] is None else f"{line}, {each['behind']:,} behind")
         return "\n".join(lines)
+
+    def moves(self) -> list[str]:
+        menu = engine.menus_at(self._rules, self._tables, np.arange(1))[0].tolist()
+        return [self._notation.move_name(move) for move in menu if move != engine.NO_MOVE]
 
     def choices(self) -> str:
         least, most = engine.raise_bounds(self._rules, self._table)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sparring.core.arrays import Array, distinct_rows, sample_rows
 from sparring.core.policy import Decision, Policy, View, playable
+from sparring.core.weakened import softened
 from sparring.games.poker import cards, engine
 from sparring.games.poker.rules import Rules
 from sparring.games.poker.state import RAISE_TO, PokerState
@@ -144,6 +145,17 @@ class Scripted(PokerPolicy):
     def _play(self, histories: Array) -> Array:
         weights = self._weigh(self.legal(histories)).astype(np.float32)
         return weights / weights.sum(axis=1, keepdims=True)
+
+
+class TemperedPoker(PokerPolicy):
+    def __init__(self, policy: PokerPolicy, noise: float) -> None:
+        super().__init__(policy.rules)
+        self._policy = policy
+        self._noise = noise
+
+    def strategy(self, histories: Array, holes: Array, boards: Array) -> Array:
+        weights = self._policy.strategy(histories, holes, boards)
+        return softened(weights, self.legal(histories), self._noise, greedy=False)
 
 
 class FromObservations(PokerPolicy):

@@ -73,7 +73,7 @@ class Lbr(Judge):
 
     def _duel_over_ranges(self, policy: PokerPolicy, seed: int) -> Array:
         lbr = RangeLbr(self._rules, policy, self._check_to, self.settings.run_outs, seed)
-        return self._poker.score_duels(lbr, policy, 1, seed, "aivat")
+        return self._poker.score_duels(lbr, policy, 1, seed, "ranges")
 
 
 class LbrFromTheStart(Lbr):

@@ -8,13 +8,9 @@ import numpy as np
 from sparring.core.arrays import Array
 from sparring.games.poker import cards, engine
 from sparring.games.poker.rules import Rules, rules_from_bytes
+from sparring.games.poker.solver.classes import ClassedRunOuts, Classes
 from sparring.games.poker.solver.games import in_order, unseen_cards
-from sparring.games.poker.solver.run_outs import (
-    ClassedRunOuts,
-    ExactRunOuts,
-    RunOuts,
-    strength_classes,
-)
+from sparring.games.poker.solver.run_outs import ExactRunOuts, RunOuts
 from sparring.games.poker.solver.showdowns import Ranking, rank
 from sparring.games.poker.solver.solver import Solver
 from sparring.games.poker.solver.trees import NEXT_STREET, Pruning, Tree, street_tree
@@ -34,9 +30,9 @@ class Street(NamedTuple):
 
     holdings: Array  # places in `all_holes`, in the solver's order
     ranking: Ranking
-    # Of the boards to come, or None on the last street.
+    # The boards to come, which a small game solves exactly and hold'em in classes.
     later: Ranking | None
-    classes: Array | None
+    classes: Classes | None
 
 
 class Subgame(NamedTuple):
@@ -65,7 +61,8 @@ class Subgames:
         if missing := rules["board_cards"].max() - board.bit_count():
             later = rank(rules, holdings, board | cards.card_sets(_run_outs(rules, board, missing)))
             if rules["hole_cards"] > 1:
-                classes = strength_classes(later, ranges.sum(axis=0), self._settings.classes)
+                classes = Classes(later, ranges.sum(axis=0), self._settings.classes)
+                later = None
         street = Street(holdings, ranking, later, classes)
         return self._solve(street, seat, history, ranges / ranges.max(axis=1, keepdims=True))
 
@@ -91,11 +88,11 @@ class Subgames:
         bet: int = 0,
         given: Array | None = None,
     ) -> Subgame:
-        settings, last = self._settings, street.later is None
+        settings, last = self._settings, not (street.later or street.classes)
         tree, later = _trees(self._rules.tobytes(), settings, history, bet, last)
         run_outs: RunOuts | None = None
-        if later and street.classes is not None:
-            run_outs = ClassedRunOuts(later, street.classes, settings.classes)
+        if later and street.classes:
+            run_outs = ClassedRunOuts(later, street.classes)
         elif later and street.later:
             run_outs = ExactRunOuts(later, street.later)
         trembles = [settings.tremble * (_OWN_TREMBLE if each == seat else 1) for each in range(2)]

@@ -40,6 +40,7 @@ class Torso(nn.Module):
     def __init__(self, spec: Spec, settings: NetSettings) -> None:
         super().__init__()
         self._spec = spec
+        self._sees_seat = settings.sees_seat
         self.pictures = self.units = self.lstm = None
         width = spec.size
         self.own = OwnNet(settings.module, spec.shape) if settings.module else None
@@ -73,7 +74,7 @@ class Torso(nn.Module):
             units = self.units(listed).relu_()
             parts.append(torch.bmm(listed[:, None, :, 0], units)[:, 0] / math.sqrt(layout.number))
         if self._spec.sides > 1:
-            parts.append(team_input(self._spec, teams))
+            parts.append(team_input(self._spec, teams if self._sees_seat else 0 * teams))
         rows = torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
         for layer in self._layers:
             rows = self._activation(functional.linear(rows, *layer))

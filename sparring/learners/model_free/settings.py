@@ -4,7 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sparring.core.settings import setting
-from sparring.learning.settings import GPU_SELF_PLAY, OWN_MODULE, WEIGHT_DECAY, OptimizerSettings
+from sparring.learning.settings import (
+    GPU_SELF_PLAY,
+    OWN_MODULE,
+    SEES_SEAT,
+    WEIGHT_DECAY,
+    OptimizerSettings,
+)
 
 MAX_UNITS = 4096
 
@@ -24,6 +30,7 @@ class NetSettings:
     )
     shared: bool = setting(False, "The value is read from the policy's own layers", fixed=True)
     normalise: bool = setting(False, "Observations by their running mean and variance", fixed=True)
+    sees_seat: bool = setting(True, SEES_SEAT)
     module: str = setting("", OWN_MODULE, fixed=True)
 
 

@@ -35,7 +35,9 @@ class MuZero(Algorithm):
             self.cannot_learn += ("several players in a team", "more than two sides")
         super().__init__(game, settings)
         net = settings.net
-        self.positions: Positions = game if isinstance(game, Copyable) else ObservedPositions(game)
+        self.positions: Positions = (
+            game if isinstance(game, Copyable) else ObservedPositions(game, net.sees_seat)
+        )
         self.learning_share = 0.5 if isinstance(game, Copyable) else 0.15
         if copies:
             self.positions = _turn_positions(game, settings)
@@ -71,6 +73,16 @@ class MuZero(Algorithm):
             if hasattr(game.settings, "result"):
                 message += " If the higher reward wins, set game.teams = [0, 1]."
             raise InputError(message)
+
+    def with_less_search(self, share: float) -> list[str]:
+        search = self.settings.test_search
+        if not search.simulations:
+            return []
+        # Each doubling gains about as much.
+        changes = {"simulations": round(search.simulations**share) if share else 0}
+        if search.endgame:
+            changes["endgame"] = round(search.endgame * share)
+        return [f"learner.test_search.{key}={value}" for key, value in changes.items()]
 
     def actor(self, device: str = "cpu") -> Actor:
         from sparring.learners.muzero.actor import MuZeroActor
@@ -120,4 +132,4 @@ def _turn_positions(game: Game, settings: MuZeroSettings) -> TurnPositions:
             f"Stored positions of {game.name} are only observations. AlphaZero needs "
             "net.history = 0 for it, and can reanalyse only with reanalyse.policies = false."
         )
-    return TurnPositions(game, as_board=settings.net.kind == "resnet")
+    return TurnPositions(game, settings.net.sees_seat, as_board=settings.net.kind == "resnet")

@@ -253,7 +253,7 @@ class ResNet(Net):
         return self.decoder(self._cells(hidden)).flatten(1)
 
     def _cells(self, hidden: Tensor) -> Tensor:
-        return hidden.view(len(hidden), -1, self._shape[2])
+        return hidden.unflatten(1, (-1, self._shape[2]))
 
     def _board(self, hidden: Tensor) -> Tensor:
         return hidden.view(-1, *self._shape).permute(0, 3, 1, 2)

@@ -14,7 +14,8 @@ from sparring.games.adapters.symmetries import board_cells, read_symmetries
 class ObservedPositions(Positions):
     """A position is bytes: the mover's observation, its team, and its mask."""
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: Game, sees_seat: bool = True) -> None:
+        self._sees_seat = sees_seat
         self.spec = spec = game.spec
         self.typical_steps = max(1, min(spec.longest // 2, 500))
         if spec.seats == 1:
@@ -46,7 +47,8 @@ class ObservedPositions(Positions):
 
     def features(self, positions: Array) -> Array:
         fields = self._fields(positions)
-        parts = [fields["observation"] * np.float32(self.spec.scale), fields["team"][:, None]]
+        team = fields["team"][:, None] * self._sees_seat
+        parts = [fields["observation"] * np.float32(self.spec.scale), team]
         return np.concatenate(parts, axis=1, dtype=np.float32)[:, None, None]
 
     def _fields(self, positions: Array) -> Array:
@@ -60,16 +62,16 @@ class TurnPositions(ObservedPositions):
     thing in every seat.
     """
 
-    def __init__(self, game: OutsideGame, as_board: bool) -> None:
-        super().__init__(game)
+    def __init__(self, game: OutsideGame, sees_seat: bool, as_board: bool) -> None:
+        super().__init__(game, sees_seat)
         self.game = game
         self.value_shape = (game.spec.sides,)
         self.value_bound = game.stake
         self.reward_bound = game.settings.largest_reward
         example = game.example()
         self._orders, self.action_maps = read_symmetries(example)
-        self._cells = board_cells(example) if as_board else None
-        if as_board and self._cells is None:
+        self.cells = board_cells(example) if as_board else None
+        if as_board and self.cells is None:
             raise InputError(f"A ResNet needs a board, and {game.name} has none. Use an mlp.")
         self._teams = np.eye(game.spec.sides, dtype=np.float32)
 
@@ -79,8 +81,8 @@ class TurnPositions(ObservedPositions):
     def features(self, positions: Array) -> Array:
         fields = self._fields(positions)
         seen = fields["observation"] * np.float32(self.spec.scale)
-        seen = seen[:, None, None] if self._cells is None else seen[:, self._cells]
-        teams = self._teams[fields["team"], None, None]
+        seen = seen[:, None, None] if self.cells is None else seen[:, self.cells]
+        teams = self._teams[fields["team"] * self._sees_seat, None, None]
         return np.concatenate(
             [seen, np.broadcast_to(teams, (*seen.shape[:3], len(self._teams)))], 3
         )

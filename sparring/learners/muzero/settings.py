@@ -11,6 +11,7 @@ from sparring.learning.settings import (
     OWN_MODULE,
     RATE,
     RATE_DECAY,
+    SEES_SEAT,
     WEIGHT_DECAY,
     ExponentialSchedule,
     OptimizerSettings,
@@ -31,6 +32,7 @@ class NetSettings:
     patterns: int = setting(
         0, "Numbers that an mlp looks up for each of Othello's patterns", low=0, high=64, grows=True
     )
+    sees_seat: bool = setting(True, SEES_SEAT)
     module: str = setting("", OWN_MODULE, fixed=True)
 
 

@@ -50,7 +50,7 @@ def mean_showdowns(now: Ranking, run_outs: Ranking, ranges: Array) -> tuple[Arra
     """For each holding against each of `ranges` [n, holdings]: the range's weight, and the mean
     result over the run-outs, from -1 to 1."""
     leads, weights = _sum_over_boards(run_outs, ranges)
-    return _sum_over_boards(now, ranges)[1], leads / np.maximum(weights, 1e-30)
+    return _sum_over_boards(now, ranges)[1], (leads / np.maximum(weights, 1e-30)).clip(-1, 1)
 
 
 @compiled

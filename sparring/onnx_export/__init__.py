@@ -1,0 +1,1 @@
+"""An agent's net as one ONNX graph, which needs neither Python nor Sparring."""

@@ -1,0 +1,1 @@
+"""`sparring serve`: agents behind an HTTP service, and a page to play on."""
