@@ -105,8 +105,7 @@ def play_lineups(
     games lie side by side. With `keep`, each wave has a `Log` that keeps that."""
     rng = np.random.default_rng(seed)
     at_once = max(1, game.most_tables // len(lineups))
-    # Greedy rivals would otherwise play one game over and over.
-    needs_openings = game.spec.has_rivals and all(policy.greedy for policy in policies)
+    needs_openings = game.spec.has_rivals and all(policy.repeats_itself for policy in policies)
     with game.new_state(min(count, at_once) * len(lineups)) as state:
         for start in range(0, count, at_once):
             size = min(at_once, count - start)

@@ -70,6 +70,11 @@ class Policy(ABC):
     # It takes its likeliest action, whatever the noise.
     greedy = False
 
+    @property
+    def repeats_itself(self) -> bool:
+        """Two such policies would play a few games over and over."""
+        return self.greedy
+
     @abstractmethod
     def act(self, view: View, memory: Array, noise: Array) -> Decision:
         """It samples by `noise` [n, width], so that paired games share their random numbers."""

@@ -31,6 +31,10 @@ class Tempered(DiscretePolicy):
         self._policy = policy
         self._noise = noise
 
+    @property
+    def repeats_itself(self) -> bool:
+        return self._policy.greedy
+
     def probabilities(self, view: View) -> Array:
         weights = np.asarray(self._policy.probabilities(view))
         return softened(weights, view.legal, self._noise, self._policy.greedy)

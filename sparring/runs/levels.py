@@ -21,9 +21,9 @@ from sparring.judges.sampling import Duel, EvaluationJob, JobRunner, plan_chunks
 from sparring.runs.scoring import device_for, job_runner
 
 LEAST_SCORE, MOST_SCORE = 0.65, 0.85
-# Three wins in four, and a margin within which a gap is left as it is.
-_GAP, _MARGIN = 191, 0.03
-_FIRST_GAPS, _MOST_GAPS, _ATTEMPTS = 5, 19, 6
+# Three wins in four, and how far from that a score may be for the search to end.
+_GAP, _EVEN = 191, 0.06
+_FIRST_GAPS, _MOST_GAPS, _ATTEMPTS = 5, 19, 8
 # One hand of poker says next to nothing, so a game is the sum of so many pairs of hands.
 _POKER_DUELS = 50
 
@@ -38,11 +38,14 @@ def measure_levels(player: Player, games: int, actors: int | None, seed: int) ->
     top = 2 if player.recipe.make_algorithm().with_less_search(0) else 1
     efforts = np.linspace(0, top, _FIRST_GAPS + 1)
     with job_runner(actors, games, device_for(player)) as runner:
+        tried = []
         for attempt in range(_ATTEMPTS):
             leads = _leads(runner, player, efforts, games, derive_seed(seed, attempt))
-            if _are_even(leads[:, 0]) or attempt == _ATTEMPTS - 1:
+            tried.append((_unevenness(leads[:, 0]), attempt, efforts))
+            if tried[-1][0] <= _EVEN:
                 break
             efforts = _evened(efforts, leads[:, 0])
+        efforts = min(tried)[2]
         # Afresh, since the figures that ended the search were picked for being even.
         leads = _leads(runner, player, efforts, games, derive_seed(seed, "last"))
     ratings = np.cumsum([0, *leads[:, 0]])
@@ -79,11 +82,8 @@ def _leads(runner: JobRunner, player: Player, efforts: Array, games: int, seed: 
     return np.array(leads)
 
 
-def _are_even(leads: Array) -> bool:
-    scores = expected_score(leads)
-    if len(leads) == 1 and scores[0] < MOST_SCORE - _MARGIN:
-        return True
-    return bool(((scores >= LEAST_SCORE + _MARGIN) & (scores <= MOST_SCORE - _MARGIN)).all())
+def _unevenness(leads: Array) -> float:
+    return float(np.abs(expected_score(leads) - (LEAST_SCORE + MOST_SCORE) / 2).max())
 
 
 def _evened(efforts: Array, leads: Array) -> Array:

@@ -54,6 +54,8 @@ class Seat:
     def __init__(self, loaded: Loaded, seat: int | str) -> None:
         self.loaded = loaded
         self.episode: Episode | None = None
+        if loaded.game.spec.variable_size:
+            raise InputError("A routing agent takes a whole instance, so it needs no session.")
         if not isinstance(loaded.game, Notation):
             self.episode = loaded.game.episode(loaded.policy, seat, np.random.default_rng())
 

@@ -37,6 +37,7 @@ def test_full_noise_is_random_play_even_for_a_policy_with_a_memory():
     np.testing.assert_allclose(found[0], (np.arange(9) != 4) / 8, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_levels_are_evenly_spaced_in_other_games_and_are_kept_by_an_export(
     bundle_of, tmp_path, monkeypatch
 ):

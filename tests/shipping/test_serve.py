@@ -121,7 +121,7 @@ def test_a_player_is_sent_no_hidden_card_or_move(client):
             )
             view = post(client, f"/games/{view['game']}/moves", move="c")
         assert all(view["table"]["players"][0]["hole"]) == (view["table"]["street"] == "showdown")
-    assert post(client, "/agents/dice/games", seat=1)["log"] == ["bot has moved."]
+    assert post(client, "/agents/dice/games", seat=1)["log"] == ["bot 0 has moved."]
 
 
 def test_other_sites_are_refused_and_any_other_address_needs_the_token(client, monkeypatch):
