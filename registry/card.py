@@ -54,7 +54,11 @@ def _game(game: Game) -> list[str]:
     actions = f"{spec.continuous} numbers"
     if spec.heads:
         actions = "a choice of " + ", and one of ".join(str(head.size) for head in spec.heads)
-    rows = [["Players", spec.seats], ["Observation", game.observation_text], ["Action", actions]]
+    rows: list[list[object]] = [
+        ["Players", spec.seats],
+        ["Observation", game.observation_text],
+        ["Action", actions],
+    ]
     names = game.move_names() if len(spec.heads) == 1 and spec.choices <= _MOVES_LISTED else []
     if names != list(map(str, range(len(names)))):
         rows.append(["Choices, from 0", ", ".join(names)])

@@ -1,5 +1,6 @@
 """Games that can be written as text, and that a person can play by hand."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -117,7 +118,7 @@ class TextGame(Notation, Playable):
         return {"kind": "text", "text": self.show(state, seat, names)}
 
     def legal_moves(self, state: State) -> list[str]:
-        return [self.action_names[each] for each in np.flatnonzero(View.acting(state).legal[0])]
+        return list(itertools.compress(self.action_names, View.acting(state).legal[0]))
 
     def choices(self, state: State) -> str:
         return ", ".join(self.legal_moves(state))
@@ -159,7 +160,7 @@ def named_probabilities(
     weights = np.asarray(policy.probabilities(view), np.float64)
     weights = (weights / weights.sum(axis=1, keepdims=True)).tolist()
     return [
-        {names[action]: row[action] for action in np.flatnonzero(legal)}
+        dict(itertools.compress(zip(names, row, strict=True), legal))
         for row, legal in zip(weights, view.legal, strict=True)
     ]
 

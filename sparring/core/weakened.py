@@ -18,7 +18,8 @@ def softened(weights: Array, legal: Array, noise: float, greedy: bool) -> Array:
     power, share = softening(noise, greedy)
     tempered = (weights / weights.max(axis=1, keepdims=True)) ** power
     tempered /= tempered.sum(axis=1, keepdims=True)
-    return np.float32((1 - share) * tempered + share * legal / legal.sum(axis=1, keepdims=True))
+    even = legal / legal.sum(axis=1, keepdims=True)
+    return np.asarray((1 - share) * tempered + share * even, np.float32)
 
 
 def has_probabilities(spec: Spec, policy: Policy) -> bool:

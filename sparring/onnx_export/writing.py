@@ -50,8 +50,8 @@ def to_onnx(player: Player) -> Onnx:
     found = onnxruntime.InferenceSession(model).run(list(outputs), inputs)
     for (name, expected), got in zip(outputs.items(), found, strict=True):
         if not np.allclose(got, expected, rtol=TOLERANCE * (name == "value"), atol=TOLERANCE):
-            error = np.abs(got - expected).max()
-            raise SparringError(f"The graph's {name} differs from Sparring's by {error:.2g}.")
+            gap = np.abs(got - expected).max()
+            raise SparringError(f"The graph's {name} differs from Sparring's by {gap:.2g}.")
     vectors = {"tolerance": TOLERANCE, "inputs": _listed(inputs), "outputs": _listed(outputs)}
     files = {GRAPH: model, VECTORS: json.dumps(VECTORS_FORMAT.stamp(vectors)).encode()}
     return Onnx(files, _shapes(inputs), _shapes(outputs), graph.greedy)
@@ -94,7 +94,7 @@ class _Recorder(Policy):
 
     def act(self, view: View, memory: Array, noise: Array) -> Decision:
         spec, net = self._spec, self._net
-        row = {"observation": np.float32(view.observations), "legal": view.legal}
+        row: dict[str, Any] = {"observation": np.float32(view.observations), "legal": view.legal}
         row |= {"memory": memory, "seat": view.seats.astype(np.int64)}
         decision = net.act(view, memory, np.zeros_like(noise))
         if not spec.heads:

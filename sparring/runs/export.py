@@ -47,7 +47,7 @@ def export(
         player.version,
         {},
         player.facts,
-        player.levels and player.levels.stored(),
+        player.levels.stored() if player.levels else None,
         player.level,
     )
     write_export(files, note, folder, require_standalone if code else None)

@@ -51,10 +51,10 @@ def measure_levels(player: Player, games: int, actors: int | None, seed: int) ->
     ratings = np.cumsum([0, *leads[:, 0]])
     below, above = (np.cumsum([0, *(leads[:, end] - leads[:, 0]) ** 2]) ** 0.5 for end in (1, 2))
     scores = [None, *expected_score(leads[:, 0]).tolist()]
-    columns = zip(efforts, ratings, ratings - below, ratings + above, strict=True)
+    columns = np.column_stack([efforts, ratings, ratings - below, ratings + above]).tolist()
     levels = [
-        Level(*_settings(player, effort), *map(float, rating), score)
-        for (effort, *rating), score in zip(columns, scores, strict=True)
+        Level(*_settings(player, effort), elo, low, high, score)
+        for (effort, elo, low, high), score in zip(columns, scores, strict=True)
     ]
     levels[-1] = dataclasses.replace(levels[-1], settings=[])
     return Levels(levels, games)

@@ -17,29 +17,33 @@ _MOST_PLIES, _MOST_MOVES = 130, 40
 
 
 @compiled
-def move_values(positions: Array, depth: int) -> Array:
+def move_values(positions: Array, depth: int, only_best: bool) -> Array:
     """What each move [n, 65] is worth to its maker, and NaN if it is illegal. A game that ends
-    within `depth` more moves is worth `WIN`, 0 or -`WIN`."""
+    within `depth` more moves is worth `WIN`, 0 or -`WIN`. With `only_best`, a move that is no
+    better than an earlier one gets that one's value."""
     values = np.full((len(positions), 65), np.nan, np.float32)
     children = np.empty((_MOST_PLIES, _MOST_MOVES, 3), np.uint64)
     frames = np.empty((_MOST_PLIES, 5), np.int64)
     for row in range(len(positions)):
         mine, theirs = positions[row, 0], positions[row, 1]
-        moves = moves_of(mine, theirs)
+        moves, floor = moves_of(mine, theirs), -WIN
         for square in range(64):
             if has(moves, square):
                 after = after_move(mine, theirs, ONE << np.uint64(square))
-                values[row, square] = -_negamax(after[0], after[1], depth, children, frames)
+                value = max(floor, -_negamax(after[0], after[1], depth, -floor, children, frames))
+                values[row, square], floor = value, value if only_best else floor
         if not moves:
-            values[row, 64] = -_negamax(theirs, mine, depth, children, frames)
+            values[row, 64] = -_negamax(theirs, mine, depth, WIN, children, frames)
     return values
 
 
 @compiled
-def _negamax(mine: np.uint64, theirs: np.uint64, depth: int, children: Array, frames: Array) -> int:
+def _negamax(
+    mine: np.uint64, theirs: np.uint64, depth: int, beta: int, children: Array, frames: Array
+) -> int:
     """With a stack of its own, since numba cannot keep a recursive kernel on disk. A frame holds
     alpha, beta, the depth left, and how many children there are and have been tried."""
-    ply, alpha, beta = 0, -WIN, WIN
+    ply, alpha = 0, -WIN
     while True:
         moves = moves_of(mine, theirs)
         if not moves and not moves_of(theirs, mine):

@@ -114,7 +114,7 @@ class Board(Copyable, TextGame):
     def table(self, state: CopyableState, seat: int, names: Sequence[str]) -> dict[str, Any]:
         steps, now = int(state.steps[0]), state.now(np.arange(1))
         before, stones = self.stones(state.positions[0, [max(steps - 1, 0), steps]])
-        cells = [
+        cells: list[dict[str, Any]] = [
             {"name": name, "stone": None, "move": None, "last": bool(stone and not was)}
             for name, stone, was in zip(
                 cell_names(self.rows, self.columns), stones, before, strict=True

@@ -68,7 +68,7 @@ class Othello(Board, SolvesEndgames):
         return np.asarray(np.bitwise_count(~(positions[:, 0] | positions[:, 1])))
 
     def solve(self, positions: Array) -> Array:
-        return move_values(np.ascontiguousarray(positions), TO_THE_END) / np.float32(WIN)
+        return move_values(np.ascontiguousarray(positions), TO_THE_END, False) / np.float32(WIN)
 
     def baselines(self) -> Mapping[str, Policy]:
         searches = {
@@ -78,8 +78,8 @@ class Othello(Board, SolvesEndgames):
         return {**super().baselines(), "expert": UniformOver(_corners_first), **searches}
 
     def _best(self, depth: int, view: View) -> Array:
-        values = move_values(self.positions(view), depth - 1)
-        return values == np.nanmax(values, axis=1, keepdims=True)
+        values = move_values(self.positions(view), depth - 1, True)
+        return np.nanargmax(values, axis=1)[:, None] == np.arange(PASS + 1)
 
     def after(self, moves: Sequence[int]) -> CopyableState:
         """A forced pass may be left out wherever a move follows it."""

@@ -4,6 +4,7 @@ A deal is seat 0's hole cards, seat 1's, then the whole board. A card not yet sh
 """
 
 import itertools
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -112,6 +113,10 @@ def card_sets(cards: Array) -> Array:
     for row in range(len(cards)):
         sets[row] = card_set(cards, row, 0, cards.shape[1])
     return sets
+
+
+def board_set(board: Sequence[int]) -> int:
+    return int(card_sets(np.array([board], np.int8))[0])
 
 
 @compiled

@@ -37,7 +37,7 @@ def nearest_legal(legal: Array) -> Array:
 def nearest_sizes(menu: Array, move: int, bet: int) -> Array:
     """The chances [actions] that a move stands for each on the menu, after a `bet`."""
     if move in menu:
-        return np.float64(menu == move)
+        return np.asarray(menu == move, np.float64)
     lower = max(bet, menu[menu < move].max())
     upper = menu[menu > move].min(initial=menu.max())
     chance = chance_of_lower(*(np.array([lower, move, upper]) - bet) / (2 * bet))

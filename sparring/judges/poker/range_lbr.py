@@ -58,7 +58,7 @@ class RangeLbr(PublicPolicy):
 
     def _belief(self, seat: int, history: History, board: History) -> Array:
         """The agent's range [all holes]."""
-        belief = np.float64(self._holes & cards.card_sets(np.array([board], np.int8))[0] == 0)
+        belief = (self._holes & cards.board_set(board) == 0).astype(np.float64)
         for step, move in enumerate(history):
             if self.table_after(before := history[:step])["seat"] == seat:
                 action = (self._agent.menu_after(before) == move).argmax()

@@ -42,7 +42,7 @@ class ExactLearner(CfrLearner):
         sums = np.zeros(len(self._average) + 1)
         for name, cells in self._cells.items():
             np.add.at(sums, cells, self._arrays[name])
-        self.adopt({"policy": self._regret_matching(np.float32(sums[:-1]))}, self._tick + 1)
+        self.adopt({"policy": self._regret_matching(sums[:-1].astype(np.float32))}, self._tick + 1)
         return {"exploitability": float(solver.best_responses().mean())}
 
     def state_dict(self) -> Arrays:

@@ -53,7 +53,7 @@ class ResolvingPolicy(PublicPolicy):
     def _locate_anew(self, seat: int, history: History, board: History) -> tuple[Subgame, int]:
         """The subgame on this `board` in which `history` lies, and its node."""
         if not history or len(self.board_after(history[:-1], board)) < len(board):
-            shown = int(cards.card_sets(np.array([board], np.int8))[0])
+            shown = cards.board_set(board)
             ranges = self._ranges(seat, history, board)
             return self._subgames.solve_street(seat, history, shown, ranges), 0
         before, move = history[:-1], history[-1]

@@ -124,7 +124,8 @@ def _trees(
     tree, histories = street_tree(rules, root, last, prune, bet)
     if not len(lines := histories[tree.nodes(NEXT_STREET)]):
         return tree, None
-    return tree, street_tree(rules, lines, True, _pruning(rules, *[settings.raises] * 2, 2))[0]
+    coarse = _pruning(rules, settings.raises, settings.raises, 2)
+    return tree, street_tree(rules, lines, True, coarse)[0]
 
 
 def _pruning(

@@ -8,6 +8,7 @@ from sparring.core.errors import InputError
 from sparring.core.game import Game
 from sparring.core.learner import Actor, Algorithm, Learner
 from sparring.games.adapters.game import OutsideGame
+from sparring.games.boards.game import Board
 from sparring.learners.muzero.observed import ObservedPositions, TurnPositions
 from sparring.learners.muzero.records import SearchRecords
 from sparring.learners.muzero.settings import MuZeroSettings
@@ -53,7 +54,7 @@ class MuZero(Algorithm):
         self.records = SearchRecords(game, self.positions)
         if net.module and (net.kind != "mlp" or net.history):
             raise InputError('learner.net.module needs net.kind = "mlp" and net.history = 0.')
-        if net.patterns and not (net.kind == "mlp" and getattr(game, "patterns", ())):
+        if net.patterns and not (net.kind == "mlp" and isinstance(game, Board) and game.patterns):
             raise InputError("learner.net.patterns is for an mlp on Othello.")
         solves = settings.search.endgame or settings.test_search.endgame
         if solves and not (settings.model == "rules" and isinstance(game, SolvesEndgames)):

@@ -101,7 +101,7 @@ def sweep(
                 row, column = reach[sources[begin + lane], tile:width], given[tile:, lane]
                 for hole in range(min(_TILE, len(row))):
                     column[hole] = row[hole]
-        _sweep_lanes(holes, strengths, given, factors, factors[0, :count].any(), sums, lead)
+        _sweep_lanes(holes, strengths, given, factors, bool(factors[0, :count].any()), sums, lead)
         for tile in range(0, width, _TILE):
             for lane in range(count):
                 row, column = values[targets[begin + lane], tile:width], lead[tile:, lane]
@@ -147,8 +147,8 @@ def _sweep_lanes(
                 shared = sums[a, lane] + two * (sums[b, lane] - given[hole, lane])
                 lead[hole, lane] += sums[52, lane] - shared
         start = stop
-    for hole in range(width):
-        a, b = holes[hole, 0], holes[hole, last]
+    for at in range(width):
+        hole, a, b = np.uint64(at), holes[at, 0], holes[at, last]
         for lane in range(lanes):
             every = sums[52, lane] - sums[a, lane] - two * (sums[b, lane] - given[hole, lane])
             lead[hole, lane] = factors[0, lane] * lead[hole, lane] + factors[1, lane] * every

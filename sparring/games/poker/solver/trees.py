@@ -85,6 +85,6 @@ def street_tree(
     seats, first, children, moves, stakes, source, slips = map(np.concatenate, columns)
     widest = lines[-1].shape[1]
     padded = [np.pad(each, [(0, 0), (0, widest - each.shape[1])]) for each in lines]
-    f32 = np.float32
-    tree = Tree(seats.astype(int), first, children, moves, f32(stakes), source.T.copy(), f32(slips))
+    stakes, slips = stakes.astype(np.float32), slips.astype(np.float32)
+    tree = Tree(seats.astype(int), first, children, moves, stakes, source.T.copy(), slips)
     return tree, np.concatenate(padded)

@@ -54,7 +54,7 @@ class Spot:
             limit_bets=[_BIG_BLIND * halves] * 2,
         )
         self.rules = with_bets(rules, validate(tuple[float, ...], bets, "bets", 0.01, 1000))
-        self.board_set = int(cards.card_sets(np.array([self.board], np.int8))[0])
+        self.board_set = cards.board_set(self.board)
         sets = cards.card_sets(cards.all_holes(rules))
         ranges = []
         for name, given in (("oop_range", oop_range), ("ip_range", ip_range)):
