@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sparring.bundles.player import Player
 from sparring.core.game import Game
+from sparring.core.plugins import find_learner
 from sparring.registry import markdown, pages
 from sparring.registry.evidence import match_text, score_text
 
@@ -84,8 +85,9 @@ def _strength(player: Player) -> list[str]:
     parts = []
     if scores:
         rows = [[name, score_text(score)] for name, score in scores.items()]
+        how = ", ".join(find_learner(player.recipe.learner.name).judged_with)
         parts += [
-            "As judged in training, at full strength:",
+            f"As judged in training, {f'with `{how}`' if how else 'at full strength'}:",
             markdown.table(["Judge", "Score"], rows),
         ]
     verdict = pages.evidence_section(evidence, markdown.table) if evidence else pages.NOT_JUDGED

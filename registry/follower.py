@@ -4,8 +4,10 @@ import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from sparring.bundles.levels import Levels
 from sparring.bundles.player import Player
 from sparring.core.errors import SparringError
 from sparring.core.game import Game
@@ -27,9 +29,16 @@ class Follower:
     current: Loaded
 
     def __init__(
-        self, name: str, level: int | None = None, settings: Sequence[str] = (), trust: bool = False
+        self,
+        name: str,
+        level: int | None = None,
+        settings: Sequence[str] = (),
+        trust: bool = False,
+        with_levels: bool = False,
     ) -> None:
+        """`with_levels`, its player has the model's levels even at full strength."""
         self._level = level
+        self._with_levels = with_levels
         self._settings = settings
         self._follows: Registered | None = None
         self._lookup: threading.Thread | None = None
@@ -37,12 +46,12 @@ class Follower:
         self.trouble = ""
         found = parse_name(name, trust)
         if isinstance(found, Player):
-            self._take(found.at_level(level))
+            self._take(found, None)
             return
         self._registry = open_registry(found.model)
         self._follows = found if isinstance(found.which, str) else None
-        self._held = resolve(self._registry, found, level)
-        self._take(checked_player(self._registry, self._held[0]).at_level(level, self._held[1]))
+        self._held = resolve(self._registry, found, level, with_levels)
+        self._take(checked_player(self._registry, self._held[0]), self._held[1])
 
     def refresh(self) -> bool:
         """Whether it has taken another version. After a failure it keeps the one that it has."""
@@ -53,7 +62,7 @@ class Follower:
             version, levels = self._look_up(self._follows)
             if version.is_same(self._held[0]) and levels == self._held[1]:
                 return False
-            self._take(checked_player(self._registry, version).at_level(self._level, levels))
+            self._take(checked_player(self._registry, version), levels)
             self._held = version, levels
         except SparringError as error:
             self.trouble = str(error)
@@ -62,13 +71,13 @@ class Follower:
             return False
         return True
 
-    def _look_up(self, stage: Registered) -> tuple[Version, Any]:
+    def _look_up(self, stage: Registered) -> tuple[Version, Levels | None]:
         """In a thread, since a server that hangs would hold MLflow's client for minutes."""
-        answer: Future[tuple[Version, Any]] = Future()
+        answer: Future[tuple[Version, Levels | None]] = Future()
 
         def ask() -> None:
             try:
-                answer.set_result(resolve(self._registry, stage, self._level))
+                answer.set_result(resolve(self._registry, stage, self._level, self._with_levels))
             except Exception as error:
                 answer.set_exception(error)
 
@@ -81,6 +90,8 @@ class Follower:
             raise SparringError(f"The registry did not answer in {LOOKUP_SECONDS} s.")
         return answer.result()
 
-    def _take(self, player: Player) -> None:
-        player = player.with_settings(self._settings)
+    def _take(self, player: Player, levels: Levels | None) -> None:
+        # The level comes last, so that its search is the one that was measured.
+        player = replace(player, levels=levels or player.levels).with_settings(self._settings)
+        player = player.at_level(self._level)
         self.current = Loaded(player, player.recipe.make_game(), player.policy("cpu"))

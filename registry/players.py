@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from sparring.recipes.recipe import Recipe
 from sparring.registry.connection import may_hold, plain_errors, registry_exists
 from sparring.registry.models import Registry, no_such_model, require_kept
 from sparring.registry.names import LEVELS, PRODUCTION, STAGING, is_name
-from sparring.registry.versions import Version
+from sparring.registry.versions import Origin, Version
 
 _ARGUMENTS = r"(\([^()]*(\([^()]*\)[^()]*)*\))?"
 # A library's game, a class, a recipe's file or a name, and then who plays it.
@@ -35,6 +35,10 @@ _BASELINE = re.compile(
     r"|[^:]+\.toml|[\w.-]+(?<!\.py)):(?P<baseline>.*)",
     re.IGNORECASE | re.DOTALL,
 )
+
+
+# It takes a query for each version between the two, and never changes.
+_descent: dict[tuple[Origin, Origin], bool] = {}
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,11 @@ def parse_name(name: str, trust: bool = False) -> Registered | Player:
     if is_name(model) and (not is_bundle or _is_registered(model)):
         if re.fullmatch("[0-9]{1,9}", which):
             return Registered(model, int(which))
-        if at and not re.fullmatch(r"[\w-]{1,255}", which):
-            raise InputError(f'"{name}" needs a stage, an alias or a version number after the @.')
+        # To MLflow, latest is the newest version, even one that was rolled back.
+        if at and (not re.fullmatch(r"[\w-]{1,255}", which) or which.lower() == "latest"):
+            raise InputError(
+                f'After the @, "{name}" needs an alias, or staging, production or a version number.'
+            )
         return Registered(model, which or PRODUCTION)
     if not is_bundle:
         raise InputError(
@@ -76,33 +83,39 @@ def find_player(name: str, level: int | None = None) -> Player:
         return found.at_level(level)
     registry = open_registry(found.model)
     version, levels = resolve(registry, found, level)
-    return checked_player(registry, version).at_level(level, levels)
+    player = checked_player(registry, version)
+    return replace(player, levels=levels or player.levels).at_level(level)
 
 
 def resolve(
-    registry: Registry, name: Registered, level: int | None
+    registry: Registry, name: Registered, level: int | None, with_levels: bool = False
 ) -> tuple[Version, Levels | None]:
-    """The version that plays at that level, and the levels.
+    """The version that plays at that level, and the levels if there is a use for them.
 
-    A stage's easier levels stay with the version on which they were measured, so that a promotion
+    A stage's easier levels stay with the ancestor on which they were measured, so that a promotion
     does not make them harder. Its top level is always its own version.
     """
-    version = registry.require(name.model, name.which)
-    if level is None:
+    version = measured = registry.require(name.model, name.which)
+    if level is None and not with_levels:
         return version, None
-    measured = _measured(registry, name, version)
+    if LEVELS not in version.tags and isinstance(name.which, str):
+        measured = registry.version(name.model, LEVELS) or version
     levels = _levels_of(measured)
-    level_of(levels, level, str(version))
-    return version if levels and level == len(levels.levels) else measured, levels
+    if level is not None:
+        level_of(levels, level, str(version))
+    if not levels or level in (None, len(levels.levels)):
+        return version, levels
+    return measured if _descends(registry, version, measured) else version, levels
 
 
-def count_levels(name: str, player: Player) -> int:
-    """Of the agent of that name, which `player` was loaded as."""
-    levels = player.levels
-    if not _is_bundle(name) and isinstance(found := parse_name(name), Registered):
-        registry = open_registry(found.model)
-        levels = _levels_of(_measured(registry, found, registry.require(found.model, found.which)))
-    return len(levels.levels) if levels else 0
+def _descends(registry: Registry, version: Version, ancestor: Version) -> bool:
+    if (key := (version.origin, ancestor.origin)) not in _descent:
+        reached: Version | None = version
+        while reached and reached.number > ancestor.number:
+            parent = reached.origin.parent
+            reached = registry.version(version.model, parent) if parent else None
+        _descent[key] = reached is not None and reached.number == ancestor.number
+    return _descent[key]
 
 
 def keep_levels(name: str, player: Player, levels: Levels) -> None:
@@ -115,12 +128,6 @@ def keep_levels(name: str, player: Player, levels: Levels) -> None:
     with plain_errors():
         # It also keeps the version from `gc`.
         registry.client.set_registered_model_alias(version.model, LEVELS, str(version.number))
-
-
-def _measured(registry: Registry, name: Registered, version: Version) -> Version:
-    if LEVELS in version.tags or isinstance(name.which, int):
-        return version
-    return registry.version(name.model, LEVELS) or version
 
 
 def _levels_of(version: Version) -> Levels | None:

@@ -40,9 +40,10 @@ def solve_spot(
     bets: Sequence[float],
     oop_range: str | Mapping[str, float],
     ip_range: str | Mapping[str, float],
+    big_blind: float | None = None,
     accuracy: float | None = None,
 ) -> "SolvedSpot":
     """A heads-up turn or river spot, to an exploitability of `accuracy` percent of the pot."""
     from sparring.games.poker.spots.spot import Spot
 
-    return Spot(board, pot, stack, bets, oop_range, ip_range).solve(accuracy)
+    return Spot(board, pot, stack, bets, oop_range, ip_range, big_blind).solve(accuracy)

@@ -172,3 +172,10 @@ def test_a_larger_router_keeps_its_teachers_tours():
     actor, seeds, weights = old.actor(), itertools.count(), Weights(0, earlier.weights())
     learner.catch_up(earlier, lambda: actor.collect(weights, 4000, next(seeds)), 30, 0)
     assert length(new, learner) - known < (at_first - known) / 2
+
+
+def test_a_picked_recipe_goes_on_from_its_last_phase(tmp_path):
+    phases = "phases.a.learner.net.width = 300\nphases.b.learner.net.width = 400"
+    (path := tmp_path / "picked.toml").write_text(f'game.name = "tictactoe"\n{phases}')
+    grown = load_recipe(str(path)).in_phase(2)
+    assert load_recipe(str(path), earlier=grown).in_phase(2).learner == grown.learner

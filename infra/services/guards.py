@@ -55,11 +55,17 @@ class TokenAuth:
         self._token = os.fsencode(token)
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        kind, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        headers = dict(scope["headers"])
+        kind, _, given = headers.get(b"authorization", b"").partition(b" ")
         if kind.lower() == b"basic":
             with contextlib.suppress(ValueError):
                 given = base64.b64decode(given).partition(b":")[2]
-        if _is_probe(scope) or hmac.compare_digest(given, self._token):
+        # A browser adds the password by itself, also to what another site's page sends.
+        if (origin := headers.get(b"origin")) and origin.partition(b"//")[2] != headers.get(
+            b"host"
+        ):
+            await _refuse(scope, send, 403, "Only this service's own page.")
+        elif _is_probe(scope) or hmac.compare_digest(given, self._token):
             await self._app(scope, receive, send)
         else:
             await _refuse(scope, send, 401, "Send the token as: Authorization: Bearer TOKEN")

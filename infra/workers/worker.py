@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 _WATCH_SECONDS = 0.5
 # A new net has the work of so many rounds, at most, to catch up.
-_CATCH_UP_ROUNDS = 2
+CATCH_UP_ROUNDS = 2
 
 
 class Span(NamedTuple):
@@ -244,7 +244,7 @@ class LearnWorker(Worker):
 
         self._learner = recipe.make_algorithm().learner(seed, self._device)
         steady_torch(self._threads)
-        self._learner.catch_up(earlier, play, _CATCH_UP_ROUNDS * playing.ticks_per_round, seed)
+        self._learner.catch_up(earlier, play, CATCH_UP_ROUNDS * playing.ticks_per_round, seed)
 
     def weights(self) -> Weights:
         return Weights(self._tick, self._learner.weights(), time=time.time(), phase=self._phase)

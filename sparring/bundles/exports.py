@@ -2,9 +2,12 @@
 
 import contextlib
 import dataclasses
+import glob
+import itertools
 import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -16,7 +19,7 @@ from sparring.bundles.levels import Levels, read_levels
 from sparring.bundles.player import Player
 from sparring.core.errors import InputError, SparringError
 from sparring.core.formats import Format, Malformed
-from sparring.core.own_files import TRUST, file_of
+from sparring.core.own_files import TRUST, file_of, short_name
 from sparring.games.opponents import GTP
 from sparring.recipes.named_files import named_bots, named_classes
 
@@ -48,8 +51,7 @@ def write_export(
     note = dataclasses.replace(note, files={name: sha256(data) for name, data in files.items()})
     files = {NOTE: _text(note), **files}
     with _naming_faults(folder):
-        if folder.exists() and any(folder.iterdir()) and not _is_export(folder):
-            raise InputError(f"{folder} is not empty, and is not an earlier export. Name another.")
+        require_room(folder)
         earlier = {NOTE, MANIFEST, WEIGHTS, *_listed(folder)}
         if taken := [name for name in files if name not in earlier and (folder / name).exists()]:
             raise InputError(f"{folder / taken[0]} is in the way, and is not of the export there.")
@@ -71,6 +73,12 @@ def write_export(
             (folder / name).unlink(missing_ok=True)
 
 
+def require_room(folder: Path) -> None:
+    with _naming_faults(folder):
+        if folder.exists() and any(folder.iterdir()) and not _is_export(folder):
+            raise InputError(f"{folder} is not empty, and is not an earlier export. Name another.")
+
+
 def read_export(folder: Path, label: str, trust: bool) -> Player:
     """A bare bundle's folder will do too."""
     note = _read_note(folder)
@@ -80,17 +88,16 @@ def read_export(folder: Path, label: str, trust: bool) -> Player:
         for part, key in [*named_classes(recipe), *named_bots(recipe)]:
             if (path := file_of(part[key])) and path in note.files:
                 part[key] = f"{folder.absolute() / path}{part[key][len(path) :]}"
-            if (path := file_of(part[key])) and _is_inside(Path(path), folder) and not trusted:
-                raise Untrusted(
-                    f"{label} carries Python code, {Path(path).name}, which loading would "
-                    "run. If you trust it, add --trust, or in Python trust=True."
-                )
         if not trusted:
+            _refuse_carried_code(recipe, folder, label)
             judges = recipe.get("judges", {}).items()
             recipe["judges"] = {n: each for n, each in judges if f'"{GTP}' not in json.dumps(each)}
         for name, digest in note.files.items():
-            is_code = name.startswith("code") and _is_inside(folder / name, folder)
-            if is_code and sha256((folder / name).read_bytes()) != digest:
+            if (
+                trusted
+                and name.startswith("code")
+                and sha256((folder / name).read_bytes()) != digest
+            ):
                 raise SparringError(f"{label} is damaged: {name} does not match its hash.")
 
     bundle = Bundle.read(folder, label, locate=locate)
@@ -106,8 +113,26 @@ def read_export(folder: Path, label: str, trust: bool) -> Player:
     )
 
 
+def _refuse_carried_code(recipe: dict[str, Any], folder: Path, label: str) -> None:
+    """A recipe can name it as a file, or as a module if Python's path leads into the folder."""
+    names = [part[key] for part, key in [*named_classes(recipe), *named_bots(recipe)]]
+    for name in [*names, str(recipe["game"].get("id", ""))]:
+        paths = [Path(file)] if (file := file_of(name)) else []
+        parts = name.partition(":")[0].split(".")
+        for entry, depth in itertools.product(sys.path, range(1, len(parts) + 1)):
+            module = Path(entry, *parts[:depth]).absolute()
+            if parts[0] and (os.path.isdir(module) or glob.glob(f"{glob.escape(str(module))}.*")):
+                paths.append(module / "__init__.py")
+        # Its folders too, since one of them may be a link that leads out again.
+        if any(_is_inside(each, folder) for path in paths for each in (path, *path.parents)):
+            raise Untrusted(
+                f"{label} carries Python code, {short_name(name).partition(':')[0]}, which loading "
+                "would run. If you trust it, add --trust, or in Python trust=True."
+            )
+
+
 def store_levels(folder: Path, levels: Levels) -> None:
-    note = dataclasses.replace(_read_note(folder), levels=levels.stored(), level=None)
+    note = dataclasses.replace(_read_note(folder), levels=levels.stored())
     with _naming_faults(folder):
         (draft := folder / f".draft-{NOTE}").write_bytes(_text(note))
         draft.replace(folder / NOTE)

@@ -1,7 +1,9 @@
 """Levels: easier settings of one version, as measured."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any
+
+import pydantic
 
 from sparring.core.errors import InputError
 from sparring.core.formats import Format
@@ -13,8 +15,8 @@ LEVELS_FORMAT = Format("levels", 1)
 class Level:
     # From 0 for none to 1 for random play.
     noise: float
-    # Changes to the recipe, as `key=value`, which lessen its search.
-    settings: list[str]
+    # Changes to the recipe, as `key=value`, which lessen its search. They can name no code.
+    settings: list[Annotated[str, pydantic.Field(pattern=r"^learner\.[\w.]+=\d+$")]]
     # Over random play, with its 95% interval.
     elo: float
     low: float
@@ -28,6 +30,7 @@ class Levels:
     """The easiest first. The last is the agent as it is."""
 
     levels: list[Level]
+    # Between each two.
     games: int
 
     def stored(self) -> dict[str, Any]:

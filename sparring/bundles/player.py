@@ -44,13 +44,12 @@ class Player:
     def weakened(self, noise: float, settings: Sequence[str]) -> "Player":
         return replace(self.with_settings(settings), noise=noise, key=uuid.uuid4().hex)
 
-    def at_level(self, number: int | None, levels: Levels | None = None) -> "Player":
-        """By its own `levels`, unless it is given another version's."""
+    def at_level(self, number: int | None) -> "Player":
         if (number := self.level if number is None else number) is None:
             return self
-        level = level_of(levels := levels or self.levels, number, self.label)
+        level = level_of(self.levels, number, self.label)
         changed = self.weakened(level.noise, level.settings)
-        return replace(changed, level=number, levels=levels, unweakened=replace(self, level=None))
+        return replace(changed, level=number, unweakened=replace(self, level=None))
 
     def as_judged_in_training(self) -> "Player":
         return self.with_settings(find_learner(self.recipe.learner.name).judged_with)

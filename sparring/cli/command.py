@@ -28,7 +28,7 @@ class Report(NamedTuple):
 class Command(click.Command):
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
-        if any(getattr(each, "help", "") == AGENT_HELP for each in self.params):
+        if any(each.name in ("agent", "first", "served") for each in self.params):
             self.params.append(_trust_option())
         self.params.append(json_option())
 

@@ -56,7 +56,6 @@ def levels(agent: str, games: int | None, actors: int | None, seed: int) -> Repo
     from sparring.runs.levels import LEAST_SCORE, MOST_SCORE, measure_levels
 
     player = find_player(agent)
-    player = player.unweakened or player
     found = measure_levels(player, games or 400, actors, seed)
     keep_levels(agent, player, found)
     rows, uneven = [], []
@@ -82,7 +81,7 @@ def levels(agent: str, games: int | None, actors: int | None, seed: int) -> Repo
 
 
 @command
-@click.argument("agents", nargs=-1, required=True, metavar="AGENT...", help=AGENT_HELP)
+@click.argument("served", nargs=-1, required=True, metavar="AGENT...", help=AGENT_HELP)
 @click.option("--port", type=WholeNumber(0, 65_535), default=8000, help="default: 8000; 0 is any")
 @click.option(
     "--host", default="127.0.0.1", metavar="ADDRESS", help="other than loopback, it needs a token"
@@ -90,10 +89,10 @@ def levels(agent: str, games: int | None, actors: int | None, seed: int) -> Repo
 @level_option("for requests that name none")
 @settings_option("learner.test_search.simulations=32")
 def serve(
-    agents: tuple[str, ...], port: int, host: str, level: int | None, settings: list[str]
+    served: tuple[str, ...], port: int, host: str, level: int | None, settings: list[str]
 ) -> Report:
     """Serve agents over HTTP, with a page to play on."""
     from sparring.serving.server import run_server
 
-    run_server(agents, host, port, level, settings)
+    run_server(served, host, port, level, settings)
     return Report({"stopped": True}, "Stopped.")

@@ -29,6 +29,8 @@ def spot(file: str, accuracy: float | None, line: str, out: str | None) -> Repor
     path = plot_path(out, "spot")
     if ignored:
         progress.say(printable(f"Ignored: {', '.join(ignored)}."))
+    if given.note:
+        progress.say(given.note)
     solved = given.solve(accuracy, progress.show, line)
     solved.draw(figure := new_figure(11, 7.5), line)
     write_plot(figure, path)

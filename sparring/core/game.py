@@ -37,6 +37,8 @@ class Game(ABC):
     # The duels in one piece of a judge's work, and the games that `compare` plays by default.
     duels_per_chunk = 32
     compare_games = 1000
+    # So many are summed where a result must be a win or a loss, as between levels.
+    duels_per_contest = 1
     # Where one chunk takes seconds, work is cut into equal parts so that no actor waits for long.
     even_chunks = True
 
@@ -117,16 +119,15 @@ class Game(ABC):
     def ask(self, policy: Any, position: str) -> dict[str, float]:
         """The probability of each legal action. By default a position is an observation as JSON.
         An action that is sampled, and not one of a single head's choices, is shown as certain."""
-        episode, view = self._read_observation(policy, position)
-        return episode._choices(
-            view, policy.probabilities(view) if len(self.spec.heads) == 1 else None
-        )
+        episode, *seen = self._read_observation(policy, position)
+        return episode.choices(*seen)
 
     def ask_all(self, policy: Any, positions: Sequence[str]) -> list[dict[str, float]]:
         """The same for each, with one call of the policy."""
         if type(self).ask is not Game.ask or len(self.spec.heads) != 1:
             return [self.ask(policy, position) for position in positions]
-        asked = [self._read_observation(policy, position) for position in positions]
+        read = (self._read_observation(policy, position) for position in positions)
+        asked = [(episode, episode._view(*seen)) for episode, *seen in read]
         columns = zip(
             *((view.observations, view.legal, view.teams) for _, view in asked), strict=True
         )
@@ -136,7 +137,7 @@ class Game(ABC):
             for at, (episode, view) in enumerate(asked)
         ]
 
-    def _read_observation(self, policy: Any, position: str) -> tuple[Episode, View]:
+    def _read_observation(self, policy: Any, position: str) -> tuple[Episode, Any, Any]:
         usage = InputError(
             f"A position of {self.name} is an observation as JSON, like [0.5, 1], or "
             '{"observation": [0.5, 1], "legal": [0, 2], "seat": 0}.'
@@ -150,7 +151,7 @@ class Game(ABC):
         if "observation" not in given or given.keys() - {"observation", "legal", "seat"}:
             raise usage
         episode = self.episode(policy, given.get("seat", 0), np.random.default_rng(0))
-        return episode, episode._view(given["observation"], given.get("legal"))
+        return episode, given["observation"], given.get("legal")
 
     @property
     def actions_shown(self) -> int:

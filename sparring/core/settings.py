@@ -61,6 +61,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names)}." if names else "There are none."
 
 
+def check_table_name(name: str, kind: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise InputError(f'"{name}" cannot name a {kind}. Use letters, digits, - and _.')
+
+
 def parse_duration(text: str) -> float:
     """Seconds in `90s`, `15m`, `1.5h`, `2d` or `1h30m`."""
     part = r"(\d+(?:\.\d+)?)\s*([smhd])\s*"

@@ -49,7 +49,7 @@ def load_recipe(
         table["game"] = rules | table["game"]
         picked = pick_recipe(read_game(table), learner, own_net, reasons)
         if earlier and earlier.learner.name == picked["learner"]["name"]:
-            picked["learner"] = earlier.to_table()["learner"]
+            picked |= {"learner": earlier.to_table()["learner"], "phase": earlier.phase}
         table = overridden(picked, table)
     elif not table.get("judges"):
         table["judges"] = pick_recipe(read_game(table), learner)["judges"]

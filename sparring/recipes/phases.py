@@ -1,11 +1,10 @@
 """A recipe's phases: changes of settings that a model goes through as its training grows."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from sparring.core.errors import InputError
-from sparring.core.settings import validate
+from sparring.core.settings import check_table_name, validate
 
 START = "from_steps"
 MAX_PHASES = 16
@@ -21,8 +20,7 @@ def read_phases(table: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     }
     reached = 0
     for name, phase in phases.items():
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
-            raise InputError(f'"{name}" cannot name a phase. Use letters, digits, - and _.')
+        check_table_name(name, "phase")
         start = validate(int, phase.get(START, 0), f"phases.{name}.{START}", 0)
         if 0 < start <= reached:
             raise InputError(f"phases.{name}.{START} must be above that of the phase before it.")

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import operator
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from sparring.core.limits import MAX_SEED
 from sparring.core.own_files import file_of, is_at_hand, receive, short_name, text_of
 from sparring.core.plugins import find_game, find_judge, find_learner
 from sparring.core.settings import (
+    check_table_name,
     parse_duration,
     read_settings,
     refuse_unknown,
@@ -308,8 +308,7 @@ def _arrive(table: Mapping[str, Any], texts: Mapping[str, str]) -> Recipe:
 
 def read_judge(name: str, table: Mapping[str, Any]) -> tuple[Judging, Part]:
     path = f"judges.{name}"
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
-        raise InputError(f'"{name}" cannot name a judge. Use letters, digits, - and _.')
+    check_table_name(name, "judge")
     shared = {field.name for field in dataclasses.fields(Judging)}
     judging = read_settings(Judging, {k: v for k, v in table.items() if k in shared}, path)
     judge = find_judge(judging.kind or name)

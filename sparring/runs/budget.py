@@ -50,6 +50,10 @@ class RunBudget:
         """Whether there is no room for another round, with the judging that must follow it."""
         return self.rounds >= self._max_rounds or time.monotonic() > self.deadline(last=False)
 
+    def has_room_for(self, rounds: int) -> bool:
+        """For the work of so many, before the last one."""
+        return time.monotonic() + rounds * self.round_seconds < self.deadline(last=False)
+
     def leaves_room_to_judge(self) -> bool:
         return time.monotonic() + self._gate_reserve < self.deadline(last=False)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sparring.bundles.bundle import Bundle
 from sparring.bundles.carried import carried_files, require_standalone
-from sparring.bundles.exports import Note, write_export
+from sparring.bundles.exports import Note, require_room, write_export
 from sparring.bundles.player import Player
 from sparring.core.errors import InputError
 from sparring.infra import progress
@@ -21,6 +21,7 @@ _GAMES = 200
 def export(
     agent: str, folder: Path, as_onnx: bool, level: int | None, include: Sequence[str]
 ) -> dict[str, Any]:
+    require_room(folder)
     player = find_player(agent, level)
     if player.weights is None:
         raise InputError(f"{player.label} is scripted, and loads by that name with no registry.")

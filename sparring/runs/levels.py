@@ -15,7 +15,6 @@ from sparring.bundles.player import Player
 from sparring.core.arrays import Array
 from sparring.core.errors import InputError
 from sparring.core.seeds import derive_seed
-from sparring.games.poker.game import Poker
 from sparring.judges.elo import expected_score, lead_of
 from sparring.judges.sampling import Duel, EvaluationJob, JobRunner, plan_chunks
 from sparring.runs.scoring import device_for, job_runner
@@ -24,8 +23,6 @@ LEAST_SCORE, MOST_SCORE = 0.65, 0.85
 # Three wins in four, and how far from that a score may be for the search to end.
 _GAP, _EVEN = 191, 0.06
 _FIRST_GAPS, _MOST_GAPS, _ATTEMPTS = 5, 19, 8
-# One hand of poker says next to nothing, so a game is the sum of so many pairs of hands.
-_POKER_DUELS = 50
 
 
 def measure_levels(player: Player, games: int, actors: int | None, seed: int) -> Levels:
@@ -34,6 +31,8 @@ def measure_levels(player: Player, games: int, actors: int | None, seed: int) ->
         raise InputError(f"{player.label} is scripted. Levels are for a trained agent.")
     if not (game.spec.has_rivals and game.spec.heads):
         raise InputError(f"Levels are for rivals who make choices, and {game.name} has none.")
+    if player.level:
+        raise InputError(f"{player.label} was exported at a level. Measure it at full strength.")
     player = player.as_judged_in_training()
     top = 2 if player.recipe.make_algorithm().with_less_search(0) else 1
     efforts = np.linspace(0, top, _FIRST_GAPS + 1)
@@ -61,14 +60,15 @@ def measure_levels(player: Player, games: int, actors: int | None, seed: int) ->
 
 
 def _settings(player: Player, effort: float) -> tuple[float, list[str]]:
-    less = player.recipe.make_algorithm().with_less_search(max(0, effort - 1))
+    algorithm = player.recipe.make_algorithm()
+    less = [*algorithm.judged_with, *algorithm.with_less_search(max(0, effort - 1))]
     return round(max(0.0, 1 - float(effort)), 3), less
 
 
 def _leads(runner: JobRunner, player: Player, efforts: Array, games: int, seed: int) -> Array:
     """Of each effort over the one before [gaps, 3], with the interval."""
     game, leads = player.recipe.make_game(), []
-    judge, block = Duel(game, None), _POKER_DUELS if isinstance(game, Poker) else 1
+    judge, block = Duel(game, None), game.duels_per_contest
     players = [player.weakened(*_settings(player, effort)) for effort in efforts]
     for number, (lower, upper) in enumerate(itertools.pairwise(players), 2):
         count = games * judge.games_per_sample * block if block > 1 else games

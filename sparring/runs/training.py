@@ -15,6 +15,7 @@ from sparring.core.errors import Diverged
 from sparring.core.seeds import derive_seed
 from sparring.infra import progress
 from sparring.infra.workers.pool import Pool, training_pool
+from sparring.infra.workers.worker import CATCH_UP_ROUNDS
 from sparring.judges.evaluation import Evaluator
 from sparring.judges.plateau import ADVICE, Plateau, next_recipe
 from sparring.judges.schedule import Schedule
@@ -236,7 +237,10 @@ class Training:
         self.is_last_round = budget.is_last()
         if self.candidate and not self.is_last_round:
             now = self.recipe.phase, self.candidate.learned.steps
-            self.is_last_round = gives_up(self._first_recipe, *now, self.plateau)
+            grows = self._recipe_after(*now).changes_since(self.recipe, only_fixed=True)
+            # With no time for a new net to catch up, that is left to the next run's start.
+            too_late = bool(grows) and not budget.has_room_for(CATCH_UP_ROUNDS)
+            self.is_last_round = too_late or gives_up(self._first_recipe, *now, self.plateau)
 
     def note_test(self, version: Version, gained: bool) -> None:
         recipe, was_stuck = self._first_recipe.in_phase(version.origin.phase), self.plateau.stuck

@@ -17,6 +17,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from sparring.core.errors import InputError, SparringError
 from sparring.core.notation import Notation, Playable, draw_action
 from sparring.core.text import printable
+from sparring.games.adapters.faults import Fault
+from sparring.infra import progress
 from sparring.registry.agent import solve_with
 from sparring.registry.follower import Loaded
 from sparring.serving.bodies import Act, Action, Begin, Move, Opened, Solve
@@ -50,6 +52,10 @@ def make_app(agents: Mapping[str, Served], metrics: Metrics) -> FastAPI:
         if seat and (owner is not served or body.level is not None or body.seat is not None):
             raise InputError("A session has its own agent, seat and level.")
         loaded = seat.loaded if seat else served.at(body.level)
+        if not seat and body.position is None and len(loaded.game.spec.heads) != 1:
+            # Such an action is drawn as a whole, and not from a list of its probabilities.
+            _require_no_memory(loaded)
+            seat = Seat(loaded, body.seat or 0)
         if seat and (episode := seat.episode):
             if body.observation is None:
                 raise InputError(f"A session of {loaded.game.name} takes observation.")
@@ -137,13 +143,17 @@ def _position(loaded: Loaded, body: Act) -> str:
         if body.position is None and game.spec.seats > 1:
             raise InputError(f"An agent of {game.name} is asked about a position.")
         return json.dumps(body.observation) if body.position is None else body.position
-    if loaded.policy.memory_size or getattr(game.settings, "frames", 1) > 1:
-        raise InputError("This agent has a memory, so open a session for each game.")
+    _require_no_memory(loaded)
     if body.position is not None:
         return body.position
     return json.dumps(
         {"observation": body.observation, "legal": body.legal, "seat": body.seat or 0}
     )
+
+
+def _require_no_memory(loaded: Loaded) -> None:
+    if loaded.policy.memory_size or getattr(loaded.game.settings, "frames", 1) > 1:
+        raise InputError("This agent has a memory, so open a session for each game.")
 
 
 def _stamp(loaded: Loaded) -> dict[str, Any]:
@@ -164,6 +174,10 @@ def _about(served: Served) -> dict[str, Any]:
 async def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, Fault):
+        # It names the seed and every move, which a player must not learn.
+        progress.say(str(error))
+        return JSONResponse({"error": "The game has failed. The service's output says why."}, 500)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +12,8 @@ from fastapi import HTTPException
 
 from sparring.core.errors import InputError, SparringError
 from sparring.registry.follower import Follower, Loaded
-from sparring.registry.players import count_levels
 
 T = TypeVar("T")
-logger = logging.getLogger("sparring")
 MOST_WAITING, MOST_IN_BATCH = 1024, 256
 
 
@@ -37,7 +34,7 @@ class Served:
         self._agent = agent
         self._settings = settings
         self._note_batch = note_batch
-        self._default = Follower(agent, level, settings)
+        self._default = Follower(agent, level, settings, with_levels=True)
         self._by_level: dict[int, Follower] = {}
         self._add_levels()
         self.name = Path(agent.partition("@")[0]).name or self.at(None).game.name
@@ -111,7 +108,8 @@ class Served:
             raise HTTPException(503, f"{MOST_WAITING} requests are waiting.", {"Retry-After": "1"})
 
     def _add_levels(self) -> None:
-        count, known = count_levels(self._agent, self._default.current.player), self._by_level
+        levels, known = self._default.current.player.levels, self._by_level
+        count = len(levels.levels) if levels else 0
         self._by_level = {
             level: known.get(level) or Follower(self._agent, level, self._settings)
             for level in range(1, count + 1)

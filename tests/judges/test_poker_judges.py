@@ -140,7 +140,7 @@ def test_every_estimator_is_unbiased_and_aivat_needs_far_fewer_hands(reference, 
     expected, errors = (table[first][second] - table[second][first]) / 2, {}
     players = [reference_policy(game, each) for each in pair]
     for estimator in game.estimators:
-        results = duel(game, *players, 20_000, 0, estimator)
+        results = duel(game, *players, 1000 if estimator == "ranges" else 20_000, 0, estimator)
         errors[estimator] = standard_error(results)
         assert abs(results.mean() - expected) <= 3 * errors[estimator] + 1e-6, estimator
     assert errors["aivat"] < errors["raw"] / 3

@@ -75,3 +75,12 @@ def test_the_service_follows_its_stage_but_not_in_mid_game_and_outlives_the_regi
             done.set()
         for each in asking:
             each.result()
+
+
+def test_a_rollback_takes_the_easier_levels_off_the_bad_version(lineage):
+    for number in (1, 2):
+        promoted(lineage, number)
+    keep_levels("kuhn", find_player("kuhn"), LEVELS)
+    easy = sparring.load("kuhn", level=2)
+    stage_commands.rollback("kuhn", 1, "")
+    assert easy.refresh() and easy.version == 1

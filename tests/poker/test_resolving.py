@@ -141,3 +141,35 @@ def test_training_judges_the_table_alone():
     player = Player("x", recipe := load_recipe("holdem-best"), {})
     assert recipe.learner.settings.search.iterations and player.slow_games
     assert not player.as_judged_in_training().slow_games
+
+
+def test_the_deeper_stack_can_put_the_shorter_all_in():
+    player = trained("holdem-best", [*SMALL_TABLE, "game.stacks=[2000, 20000]"], 1, 100)[0]
+    position, policy = "r1200c/cc/cc/:AsKs/QsJsTs/2d/3c", searching(player, iterations=40)
+    assert player.recipe.make_game().ask(policy, position)["r20000"] > 0.1
+
+
+def test_a_long_war_of_raises_costs_few_solves(holdem):
+    war = "cc/" + "".join(f"r{amount}" for amount in range(200, 15_000, 100))
+    policy, game = searching(holdem, iterations=10), holdem.recipe.make_game()
+    for position in (f"{war}:AsAd/Ah7c2d", f"{war}c/:AsAd/Ah7c2d/3s"):
+        assert game.ask(policy, position).get("f", 0) == 0
+    assert policy._locate.cache_info().misses < 25
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings"),
+    [
+        ("holdem-best", [*SMALL_TABLE, "game.stacks=[900, 3000]", "learner.search.bets=[0.3]"]),
+        ("limit-holdem-cfr", []),
+    ],
+)
+def test_it_plays_whole_hands_against_any_legal_betting(recipe, settings):
+    player = trained(recipe, settings, 1, 100)[0]
+    other = (
+        load_recipe("holdem", ["game.bets=OFF_TREE_5", *settings[-2:-1]])
+        if settings
+        else player.recipe
+    )
+    game, policy = player.recipe.make_game(), searching(player, iterations=3)
+    assert not len(game.play_match(policy, other.make_game().baseline("uniform"), 15, 0).live())

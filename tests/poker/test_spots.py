@@ -177,3 +177,10 @@ def test_files_read_alike_and_the_command_draws_a_chart(tmp_path):
     (tmp_path / "spot.txt").write_text('{"pot": 1, "pot": 2}')
     with pytest.raises(InputError, match="given twice"):
         read_spot(tmp_path / "spot.txt")
+
+
+def test_a_bet_under_the_big_blind_is_lifted_with_a_note_unless_the_blind_is_given():
+    small = POLAR | {"pot": 200, "bets": [0.25]}
+    assert "big_blind" in Spot(*small.values()).note
+    assert "r200" in sparring.solve_spot(**small, accuracy=50).frequencies()
+    assert "r150" in sparring.solve_spot(**small, big_blind=2, accuracy=50).frequencies()

@@ -164,3 +164,27 @@ def test_what_has_no_graph_is_refused_with_the_reason(
     with pytest.raises(InputError, match=reason):
         export(str(bundle_of(source, *settings, ticks=0)), tmp_path / "bot", True, None, [])
     assert not (tmp_path / "bot").exists()
+
+
+@pytest.mark.parametrize("route", ["module", "link", "level"])
+def test_there_is_no_other_way_to_carried_code(bundle_of, tmp_path, monkeypatch, route):
+    folder, marker = bundle_of("tictactoe", *SMALL_MUZERO, ticks=0), tmp_path / "ran"
+    monkeypatch.syspath_prepend(folder.parent)
+    (folder / "linked").symlink_to(tmp_path)
+    for place in (folder, tmp_path):
+        (place / "m.py").write_text(f"open({str(marker)!r}, 'w')")
+    manifest = json.loads((folder / "bundle.json").read_text())
+    if route == "level":
+        level = dict.fromkeys(["noise", "elo", "low", "high", "score"], 0)
+        level["settings"] = [f"judges.x.kind={folder}/m.py:J"]
+        levels = {"format": 1, "games": 1, "levels": [level]}
+        note = {"format": 2, "source": "", "version": 1, "level": 1, "levels": levels}
+        (folder / "export.json").write_text(json.dumps(note))
+    else:
+        manifest["recipe"]["game"] = {
+            "name": "bot.m:G" if route == "module" else f"{folder}/linked/m.py:G"
+        }
+    (folder / "bundle.json").write_text(json.dumps(manifest))
+    with pytest.raises(SparringError, match=r"carries Python code|damaged"):
+        sparring.load(folder)
+    assert not marker.exists()

@@ -32,7 +32,7 @@ class Board(Copyable, TextGame):
     # How the page draws it.
     style, colours = "stones", ("black", "white")
     # What those of an observation hold, in words.
-    planes: str
+    planes = "the game's features"
     # Groups of cells that are worth reading as a whole. Each stands for its symmetric images too.
     patterns: Sequence[Sequence[int]] = ()
 

@@ -13,6 +13,8 @@ from sparring.core.arrays import Array, seeded_uniforms
 from sparring.core.compiled import compiled, inlined
 from sparring.games.poker.rules import Rules
 
+RANKS, SUITS = "23456789TJQKA", "cdhs"
+CARD_NAMES = [rank + suit for rank in RANKS for suit in SUITS]
 HIDDEN = -1
 BLOCKED = -1
 # A value is a category, then two 13-bit sets of ranks: those that make it, and the kickers.

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from sparring.core.arrays import Array
+from sparring.games.poker.cards import RANKS
 
-_RANKS = "AKQJT98765432"
+_RANKS = RANKS[::-1]
 _PIXELS = 60
 _PASSIVE = {"fold": (0.72, 0.78, 0.85), "check": (0.45, 0.75, 0.55), "call": (0.45, 0.75, 0.55)}
 _SMALLEST, _LARGEST = np.array([1.0, 0.82, 0.45]), np.array([0.75, 0.2, 0.25])

@@ -45,6 +45,7 @@ class Poker(Notation, Playable, ScoresDuels):
     }
     duels_per_chunk = 4096
     compare_games = 20_000
+    duels_per_contest = 50
     even_chunks = False
     street_names: tuple[str, ...] = ("preflop", "flop", "turn", "river")
 

@@ -7,6 +7,7 @@ from sparring.core.errors import InputError
 from sparring.core.game import Drawable
 from sparring.core.settings import NoSettings, setting
 from sparring.games.poker.card_features import RankView, RawView, StrengthView
+from sparring.games.poker.cards import RANKS, SUITS
 from sparring.games.poker.game import MAX_DECISIONS, Poker
 from sparring.games.poker.notation import Notation
 from sparring.games.poker.opening import draw_opening
@@ -71,7 +72,7 @@ class AnyHoldem(Poker, Drawable):
     estimators = Poker.estimators | {"aivat": 512}
 
     def __init__(self, name: str, settings: Any, rules: Rules, example: str) -> None:
-        notation = Notation(rules, "23456789TJQKA", "cdhs", example)
+        notation = Notation(rules, RANKS, SUITS, example)
         view = StrengthView(rules) if settings.cards == "strength" else RawView(rules)
         super().__init__(name, settings, notation, view, 1000 / int(rules["blinds"][1]))
 

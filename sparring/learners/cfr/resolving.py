@@ -18,6 +18,8 @@ from sparring.learners.cfr.subgames import Subgame, Subgames
 # A move that is less likely is left over from the first iterations, and is not played.
 _LEAST_PROBABILITY = 0.005
 _SUBGAMES_KEPT = 256
+# Each can cost a solve, so later raises on a street do not narrow the ranges.
+_MOST_RAISES_READ = 5
 
 
 class ResolvingPolicy(PublicPolicy):
@@ -57,6 +59,11 @@ class ResolvingPolicy(PublicPolicy):
             ranges = self._ranges(seat, history, board)
             return self._subgames.solve_street(seat, history, shown, ranges), 0
         before, move = history[:-1], history[-1]
+        if (excess := int(self.table_after(before)["street_raises"]) - _MOST_RAISES_READ) > 0:
+            subgame, node = self._locate(seat, before[:-excess], board)
+            if move < 0:
+                return subgame, node
+            return self._subgames.solve_further_on(subgame, node, seat, history), 0
         subgame, node = self._locate(seat, before, board)
         tree = subgame.solver.tree
         if move not in tree.move[tree.below(node)]:
@@ -79,4 +86,5 @@ class ResolvingPolicy(PublicPolicy):
             play = play_of_all(self._blueprint, before, self.board_after(before, board))
             meant = nearest_sizes(self.menu_after(before), move, int(table["put_in"].max()))
             ranges[table["seat"]] *= play @ meant + 1e-6
+            ranges /= ranges.max(axis=1, keepdims=True)
         return ranges

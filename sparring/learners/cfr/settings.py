@@ -37,7 +37,9 @@ class Search:
         0, "Of each solve during play; 0 is the table alone", low=0, high=10_000
     )
     first_street: int = setting(1, "The first that is solved; 1 is the flop", low=0, high=3)
-    bets: tuple[float, ...] = setting((0.5, 1), "Of the game's sizes, those in the tree", low=0.01)
+    bets: tuple[float, ...] = setting(
+        (0.5, 1), "The game's nearest sizes are in the tree", low=0.01
+    )
     river_bets: tuple[float, ...] = setting((0.5, 1, 2), "The same on the river", low=0.01)
     raises: tuple[float, ...] = setting((1,), "The same against a bet", low=0.01)
     classes: int = setting(20, "Of strength, in the round after the one solved", low=2, high=200)

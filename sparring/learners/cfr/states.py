@@ -65,7 +65,7 @@ def state_keys(rules: Rules, histories: Array, memory: Array) -> Array:
 
 def betting_graph(rules: Rules, settings: Abstraction) -> Graph:
     memory = np.array(settings.memory, np.int64)
-    against_a_bet = size_actions(rules, settings.raises, "learner.abstraction.raises")
+    against_a_bet = _raise_actions(rules, settings)
     histories = np.zeros((1, longest_hand(rules)), np.int32)
     keys = state_keys(rules, histories, memory)
     levels: list[tuple[Array, ...]] = []
@@ -93,12 +93,12 @@ def betting_graph(rules: Rules, settings: Abstraction) -> Graph:
     return Graph(keys, np.cumsum([0, *counts]), action, target, stake.astype(np.float32))
 
 
-def size_actions(rules: Rules, fractions: tuple[float, ...], name: str = "") -> Array:
-    """Marks [actions] all but the sizes that are not among `fractions`. If none is, all are.
-    With the `name` of its setting, one that the game lacks is refused."""
+def _raise_actions(rules: Rules, settings: Abstraction) -> Array:
     sizes = rules["sizes"][: rules["actions"] - 3]
-    wanted = [round(fraction * PARTS) for fraction in fractions]
-    if name and (missing := sorted(set(wanted) - set(sizes.tolist()))):
-        raise InputError(f"{name} has {missing[0] / PARTS:g}, which is not in game.bets.")
-    kept = np.isin(sizes, wanted)
-    return np.array([1, 1, *(kept | (not kept.any())), 1], np.int32)
+    wanted = [round(fraction * PARTS) for fraction in settings.raises]
+    missing = sorted(set(wanted) - set(sizes.tolist()))
+    if missing:
+        raise InputError(
+            f"learner.abstraction.raises has {missing[0] / PARTS:g}, which is not in game.bets."
+        )
+    return np.array([1, 1, *(np.isin(sizes, wanted) | (not wanted)), 1], np.int32)

@@ -7,7 +7,8 @@ import numpy as np
 
 from sparring.core.arrays import Array
 from sparring.games.poker import cards, engine
-from sparring.games.poker.rules import Rules, rules_from_bytes
+from sparring.games.poker.policy import History, as_rows
+from sparring.games.poker.rules import PARTS, Rules, rules_from_bytes
 from sparring.games.poker.solver.classes import ClassedRunOuts, Classes
 from sparring.games.poker.solver.games import in_order, unseen_cards
 from sparring.games.poker.solver.run_outs import ExactRunOuts, RunOuts
@@ -15,7 +16,6 @@ from sparring.games.poker.solver.showdowns import Ranking, rank
 from sparring.games.poker.solver.solver import Solver
 from sparring.games.poker.solver.trees import NEXT_STREET, Pruning, Tree, street_tree
 from sparring.learners.cfr.settings import Search
-from sparring.learners.cfr.states import size_actions
 
 # On the flop, each card is in twice this many of the run-outs that stand for all.
 _RUN_OUT_ROUNDS = 2
@@ -47,9 +47,7 @@ class Subgames:
         self._rules = rules
         self._settings = settings
 
-    def solve_street(
-        self, seat: int, history: tuple[int, ...], board: int, ranges: Array
-    ) -> Subgame:
+    def solve_street(self, seat: int, history: History, board: int, ranges: Array) -> Subgame:
         """`ranges` are [2, all holes]."""
         rules = self._rules
         holdings, ranking = in_order(rules, np.arange(ranges.shape[1]), board)
@@ -67,7 +65,7 @@ class Subgames:
         return self._solve(street, seat, history, ranges / ranges.max(axis=1, keepdims=True))
 
     def solve_after_bet(
-        self, parent: Subgame, node: int, seat: int, history: tuple[int, ...], bet: int
+        self, parent: Subgame, node: int, seat: int, history: History, bet: int
     ) -> Subgame:
         """Safe nested solving (Brown and Sandholm, 2017). Each of the bettor's holdings may take
         what it was worth at `node` instead, so the bet gains only what cannot be denied it."""
@@ -79,11 +77,16 @@ class Subgames:
         ranges[bettor] += self._settings.floor * ranges[bettor].mean()
         return self._solve(parent.street, seat, history, ranges, bet, given)
 
+    def solve_further_on(self, parent: Subgame, node: int, seat: int, history: History) -> Subgame:
+        """From `history`, with the ranges as they were at an earlier `node`."""
+        ranges = parent.solver.reach(node) + 1e-20
+        return self._solve(parent.street, seat, history, ranges / ranges.max(axis=1, keepdims=True))
+
     def _solve(
         self,
         street: Street,
         seat: int,
-        history: tuple[int, ...],
+        history: History,
         ranges: Array,
         bet: int = 0,
         given: Array | None = None,
@@ -116,10 +119,10 @@ def _run_outs(rules: Rules, board: int, missing: int) -> Array:
 
 @functools.lru_cache(maxsize=1024)
 def _trees(
-    packed: bytes, settings: Search, history: tuple[int, ...], bet: int, last: bool
+    packed: bytes, settings: Search, history: History, bet: int, last: bool
 ) -> tuple[Tree, Tree | None]:
     """This street's, and the coarser one of the round that follows it."""
-    rules, root = rules_from_bytes(packed), np.array([[*history, engine.NO_MOVE]], np.int32)
+    rules, root = rules_from_bytes(packed), as_rows(history)
     prune = _pruning(rules, settings.river_bets if last else settings.bets, settings.raises, 3)
     tree, histories = street_tree(rules, root, last, prune, bet)
     if not len(lines := histories[tree.nodes(NEXT_STREET)]):
@@ -134,13 +137,22 @@ def _pruning(
     """Keeps these sizes for a street's first bet, and those for a few raises. Limit is whole."""
     if rules["max_raises"]:
         return None
-    by_raises = np.array([size_actions(rules, bets), size_actions(rules, raises)], bool)
+    by_raises = np.array([_nearest_actions(rules, bets), _nearest_actions(rules, raises)])
 
     def keep(tables: Array, menus: Array) -> Array:
         raised, bet = tables["street_raises"], tables["put_in"].max(axis=1)
         kept = by_raises[np.minimum(raised, 1)]
         kept[raised >= most_raises, engine.FIRST_RAISE :] = False
-        kept[:, -1] = menus[:, -1] - bet <= _LARGEST_ALL_IN * 2 * bet
+        kept[:, -1] = rules["stacks"].min() - bet <= _LARGEST_ALL_IN * 2 * bet
         return np.asarray(kept)
 
     return keep
+
+
+def _nearest_actions(rules: Rules, fractions: tuple[float, ...]) -> Array:
+    """Marks [actions] fold, call, and of the game's sizes the nearest to each fraction."""
+    kept = np.arange(rules["actions"]) < engine.FIRST_RAISE
+    if len(sizes := rules["sizes"][: rules["actions"] - 3] / PARTS):
+        distances = np.abs(np.log(np.array(fractions)[:, None] / sizes))
+        kept[engine.FIRST_RAISE + distances.argmin(axis=1)] = True
+    return kept

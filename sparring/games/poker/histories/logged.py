@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from sparring.games.poker.cards import HIDDEN
+from sparring.games.poker.cards import CARD_NAMES, HIDDEN
 
-CARDS = [rank + suit for rank in "23456789TJQKA" for suit in "cdhs"]
 # In a heads-up hand, both formats list the big blind first. That is the engine's seat 1.
 SEATS = (1, 0)
 
@@ -62,13 +61,13 @@ class LoggedHand:
 def read_cards(text: str, line: int) -> tuple[int, ...]:
     names = [text[at : at + 2] for at in range(0, len(text), 2)]
     for name in names:
-        if name.capitalize() not in CARDS and not ("?" in name and len(name) == 2):
+        if name.capitalize() not in CARD_NAMES and not ("?" in name and len(name) == 2):
             raise ParseError(line, f"{name!r} is not a card")
-    return tuple(HIDDEN if "?" in name else CARDS.index(name.capitalize()) for name in names)
+    return tuple(HIDDEN if "?" in name else CARD_NAMES.index(name.capitalize()) for name in names)
 
 
 def write_cards(cards: list[int]) -> str:
-    return "".join(CARDS[card] for card in cards)
+    return "".join(CARD_NAMES[card] for card in cards)
 
 
 def not_heads_up(line: int, players: int) -> ParseError:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.games.poker import cards, engine
-from sparring.games.poker.histories.logged import CARDS, Event, LoggedHand, ParseError, Unplayable
+from sparring.games.poker.cards import CARD_NAMES
+from sparring.games.poker.histories.logged import Event, LoggedHand, ParseError, Unplayable
 from sparring.games.poker.rules import holdem_rules
 
 MOST_COINS = 10**9
@@ -78,7 +79,7 @@ class Referee:
         seen = [*self.holes[0], *self.holes[1], *self.board, *new]
         for card in new:
             if card != cards.HIDDEN and seen.count(card) > 1:
-                raise ParseError(line, f"{CARDS[card]} is dealt twice")
+                raise ParseError(line, f"{CARD_NAMES[card]} is dealt twice")
 
     def _hold(self, event: Event) -> None:
         assert event.seat is not None

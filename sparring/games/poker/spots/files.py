@@ -21,7 +21,7 @@ def read_spot(path: Path) -> tuple[Spot, list[str]]:
         fields = _distinct([(re.sub("[ -]", "_", k.strip().lower()), v) for k, v in table.items()])
         if missing := [key for key in KEYS if key not in fields]:
             raise InputError(f"a spot needs {', '.join(missing)}.")
-        return Spot(*(fields.pop(key) for key in KEYS)), list(fields)
+        return Spot(*(fields.pop(key, None) for key in (*KEYS, "big_blind"))), list(fields)
     except Unreadable as error:
         raise InputError(f"{path}: {error}.") from None
     except InputError as error:

@@ -9,9 +9,8 @@ import numpy as np
 
 from sparring.core.arrays import Array
 from sparring.core.errors import InputError
+from sparring.games.poker.cards import CARD_NAMES, RANKS
 
-RANKS, SUITS = "23456789TJQKA", "cdhs"
-CARD_NAMES = [rank + suit for rank in RANKS for suit in SUITS]
 # In the order of `all_holes`.
 _LOW, _HIGH = np.triu_indices(52, 1)
 HOLDING_NAMES = [CARD_NAMES[high] + CARD_NAMES[low] for low, high in zip(_LOW, _HIGH, strict=True)]

@@ -1,5 +1,6 @@
 """A spot, checked, and its solution."""
 
+import math
 import os
 import re
 import time
@@ -18,18 +19,27 @@ from sparring.games.poker.rules import make_rules, with_bets
 from sparring.games.poker.solver.games import ExactGame
 from sparring.games.poker.solver.solver import average_strategy
 from sparring.games.poker.solver.trees import NEXT_STREET, Tree
-from sparring.games.poker.spots.ranges import CARD_NAMES, HOLDING_NAMES, read_cards, read_range
+from sparring.games.poker.spots.ranges import HOLDING_NAMES, read_cards, read_range
 
 MAX_CHIPS, MAX_ITERATIONS = 10_000_000, 20_000
 SEATS = ("OOP", "IP")
 _BIG_BLIND = 100
+# Three times as many still fit in 32 bits.
+_MOST_UNITS = 1 << 29
 
 
 class Spot:
     """OOP is seat 0. Inside, amounts are whole numbers of `1 / scale` chips."""
 
     def __init__(
-        self, board: Any, pot: Any, stack: Any, bets: Any, oop_range: Any, ip_range: Any
+        self,
+        board: Any,
+        pot: Any,
+        stack: Any,
+        bets: Any,
+        oop_range: Any,
+        ip_range: Any,
+        big_blind: Any = None,
     ) -> None:
         listed = isinstance(board, list | tuple)
         self.board = _named("board", read_cards, "".join(map(str, board)) if listed else str(board))
@@ -37,11 +47,15 @@ class Spot:
             raise InputError(f"board has {len(self.board)} cards. A turn has 4, and a river 5.")
         self.pot = validate(float, pot, "pot", 1, MAX_CHIPS)
         stack = validate(float, stack, "stack", 0.01, MAX_CHIPS)
-        # No pot is smaller than two big blinds, so a small number counts those.
-        in_blinds = self.pot < 2 * _BIG_BLIND and stack < MAX_CHIPS / _BIG_BLIND
-        self.scale = _BIG_BLIND if in_blinds else 1
+        if big_blind is None:
+            # No pot is smaller than two big blinds, so a small number counts those.
+            big_blind = 1 if self.pot < 2 * _BIG_BLIND else _BIG_BLIND
+        big_blind = validate(float, big_blind, "big_blind", 0.01, MAX_CHIPS)
+        self.scale = math.ceil(_BIG_BLIND / big_blind)
         halves = 1 + round(self.pot * self.scale) % 2
         self.scale *= halves
+        if (self.pot + stack) * self.scale > _MOST_UNITS:
+            raise InputError(f"The pot and the stack are too many big blinds of {big_blind:g}.")
         each = round(self.pot * self.scale) // 2
         rules = make_rules(
             ranks=13,
@@ -51,9 +65,15 @@ class Spot:
             board_cards=range(len(self.board), 6),
             blinds=[each] * 2,
             stacks=[each + max(1, round(stack * self.scale))] * 2,
-            limit_bets=[_BIG_BLIND * halves] * 2,
+            limit_bets=[round(big_blind * self.scale)] * 2,
         )
-        self.rules = with_bets(rules, validate(tuple[float, ...], bets, "bets", 0.01, 1000))
+        bets = validate(tuple[float, ...], bets, "bets", 0.01, 1000)
+        self.rules = with_bets(rules, bets)
+        self.note = ""
+        if min(bets, default=1) * self.pot < big_blind:
+            self.note = (
+                f"Bets are at least the big blind, {big_blind:g}. Set big_blind to change it."
+            )
         self.board_set = cards.board_set(self.board)
         sets = cards.card_sets(cards.all_holes(rules))
         ranges = []
@@ -124,7 +144,7 @@ class SolvedSpot:
     def draw(self, figure: Any, line: str = "") -> None:
         """The 13 x 13 chart, on an empty Matplotlib figure."""
         seat, moves, chances, reach = self._decision(line)
-        board = " ".join(CARD_NAMES[card] for card in self._spot.board)
+        board = " ".join(cards.CARD_NAMES[card] for card in self._spot.board)
         words = {"f": "fold", "c": "call" if "f" in moves else "check"}
         names = [words.get(move, f"raise to {move[1:]}") for move in moves]
         title = f"{SEATS[seat]} on {board}" + (f", after {line}" if line else "")
