@@ -103,9 +103,7 @@ if __name__ == "__main__":
         with serving("kuhn") as client:
             asked = client.base_url.port, "/agents/kuhn/act", {"position": "r:K"}
             ours, statuses = rate(*asked, seconds)
-            print(
-                f"sparring serve: {ours:,.0f} a second, by status {statuses}: {ours / theirs:.1f} times"
-            )
+            print(f"sparring serve: {ours:,.0f} a second, {ours / theirs:.1f} times, {statuses}")
             ours, statuses, delay = load(*asked, lambda seen: promote_all(lineage, seen))
             print(
                 f"Through {PROMOTIONS} promotions: {ours:,.0f} a second, by status {statuses}. "
