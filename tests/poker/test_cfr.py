@@ -21,6 +21,7 @@ from sparring.core.records import Batch
 from sparring.games.poker import cards, engine
 from sparring.games.poker.chart import by_cell
 from sparring.games.poker.opening import opening
+from sparring.games.poker.policy import play_of_all
 from sparring.games.poker.state import Tables
 from sparring.learners.cfr.buckets import classify
 from sparring.learners.cfr.layout import make_layout
@@ -177,3 +178,19 @@ def test_only_what_cannot_be_beaten_is_in_the_first_bucket():
 def test_tables_that_cannot_be_made_are_refused(settings, complaint):
     with pytest.raises(InputError, match=complaint):
         load_recipe("holdem-best", settings)
+
+
+def test_a_finer_table_begins_by_playing_as_the_coarser_one_did(holdem):
+    _, learner, policy = holdem
+    more = ["learner.abstraction.strengths=20", "learner.abstraction.textures=4"]
+    finer = load_recipe("holdem-best", SMALL_TABLE + more).make_algorithm()
+    (grown := finer.learner(0, "cpu")).catch_up(learner, None, 0, 0)
+    refined = finer.policy(grown.export(), "cpu")
+    boards = cards.deal(policy.rules, 20, 1)[:, 4:].tolist()
+    for calls, shown in ((0, 0), (2, 3), (4, 4), (6, 5)):
+        plays = [
+            [play_of_all(each, (engine.CALL,) * calls, tuple(board[:shown])) for board in boards]
+            for each in (policy, refined)
+        ]
+        assert np.isclose(*plays, atol=1e-3).all(axis=2).mean() > 0.8
+    run_ticks(finer, grown, range(40, 42), 500)

@@ -22,6 +22,7 @@ class Cfr(Algorithm):
     settings: CfrSettings
     on_policy = light_learner = needs_no_lag = True
     uses_gpu = False
+    catches_up = True
     # Telling two versions apart takes tens of thousands of hands.
     judged_with = ("learner.search.iterations=0",)
 

@@ -1,7 +1,8 @@
 """The learner: discounted regrets, the policy that matches them, and the average that is served."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from sparring.learners.cfr import regrets
 from sparring.learners.cfr.actor import Walker
 from sparring.learners.cfr.layout import WHOLE
 from sparring.learners.cfr.policy import checked_table
+from sparring.learners.cfr.refining import refined
 from sparring.learners.cfr.settings import CfrSettings
 
 # A table without its checkpoint counts as if each of its decisions had been reached this often.
@@ -86,6 +88,13 @@ class CfrLearner(Learner):
         self._policy = self._regret_matching(self._regrets)
         self._steps_per_hand = float(state["steps_per_hand"][0])
         self._tick = int(state["tick"][0])
+
+    def catch_up(self, earlier: Self, play: Callable[[], Batch], ticks: int, seed: int) -> None:
+        """Each finer class begins with the play of the coarser one that it was a part of."""
+        state = earlier.state_dict()
+        for name in ("regrets", "average"):
+            state[name] = refined(self._rules, earlier._layout, self._layout, state[name])
+        self.load_state_dict(state)
 
     def _walk(self, batch: Batch, rng: np.random.Generator) -> Arrays:
         """For an outside agent's hands, which come without their regrets."""

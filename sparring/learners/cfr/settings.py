@@ -18,9 +18,9 @@ class Abstraction:
     raises: tuple[float, ...] = setting(
         (), "Of the game's sizes, those used against a bet; empty is all", low=0.01, fixed=True
     )
-    strengths: int = setting(32, "Classes of a holding's strength", low=4, high=200, fixed=True)
+    strengths: int = setting(32, "Classes of a holding's strength", low=4, high=200, grows=True)
     textures: int = setting(
-        4, "Classes of board, by how its last card upset the ranking", low=1, high=32, fixed=True
+        4, "Classes of board, by how its last card upset the ranking", low=1, high=32, grows=True
     )
 
 
