@@ -173,7 +173,7 @@ def test_files_read_alike_and_the_command_draws_a_chart(tmp_path):
     chart = tmp_path / "chart.svg"
     result = json.loads(run_command("spot", tmp_path / "spot.txt", "--out", chart, "--json"))
     assert abs(result["value"] - 40_000 / 3) <= result["exploitability"] + 0.01
-    assert "raise to 20000" in chart.read_text()
+    assert "bet 10000 (r20000)" in chart.read_text()
     (tmp_path / "spot.txt").write_text('{"pot": 1, "pot": 2}')
     with pytest.raises(InputError, match="given twice"):
         read_spot(tmp_path / "spot.txt")

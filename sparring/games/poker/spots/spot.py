@@ -146,7 +146,13 @@ class SolvedSpot:
         seat, moves, chances, reach = self._decision(line)
         board = " ".join(cards.CARD_NAMES[card] for card in self._spot.board)
         words = {"f": "fold", "c": "call" if "f" in moves else "check"}
-        names = [words.get(move, f"raise to {move[1:]}") for move in moves]
+        # Players count a bet by the street, and a line over the whole hand.
+        turn = re.findall(r"r([0-9.]+)", line.lower().partition("/")[0]) if "/" in line else []
+        before, verb = (
+            float(turn[-1]) if turn else self._spot.pot / 2,
+            "raise to" if "f" in moves else "bet",
+        )
+        names = [words.get(m) or f"{verb} {float(m[1:]) - before:.10g} ({m})" for m in moves]
         title = f"{SEATS[seat]} on {board}" + (f", after {line}" if line else "")
         draw_chart(figure, chances, reach, names, title)
 
