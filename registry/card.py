@@ -1,5 +1,6 @@
 """An export's model card."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,9 @@ def model_card(
         parts += _graph(onnx)
     parts += ["## Strength", *_strength(player)]
     parts += [f"**{what}.** {markdown.text(match_text(each))}" for what, each in strengths.items()]
-    return "\n\n".join(parts) + "\n"
+    # It is often read as plain text, so what cannot become a link is written plainly.
+    card = re.sub(r"&#91;([-+\w., ]*)&#93;(?![(:])", r"[\1]", "\n\n".join(parts))
+    return re.sub(r"&#64;(?=\d)", "@", card) + "\n"
 
 
 def _game(game: Game) -> list[str]:

@@ -64,7 +64,7 @@ def export(
 def _with_and_without_search(served: Player, net: Player) -> dict[str, Any]:
     name = served.recipe.make_game().reference_baseline
     baseline = Player(name, served.recipe, baseline=name)
-    served = dataclasses.replace(served, label="the agent")
+    served = dataclasses.replace(served, label="The agent")
     return {
         "With search, as Sparring serves it": play_match(served, baseline, _GAMES),
         "Without search, as the graph plays": play_match(net, baseline, _GAMES),

@@ -18,6 +18,7 @@ function board({ columns, cells, style }) {
   for (const { name, stone, move, last } of cells) {
     const owner = stone === null ? "empty" : ["first", "second"][stone];
     const cell = moveButton(move ?? "", `cell ${owner}${last ? " last" : ""}`, element("span", "stone"));
+    cell.title = name;
     cell.disabled = move === null;
     cell.ariaLabel = stone === null ? name : `${name}, ${owner} player's`;
     grid.append(cell);
