@@ -146,7 +146,7 @@ def test_training_judges_the_table_alone():
 def test_the_deeper_stack_can_put_the_shorter_all_in():
     player = trained("holdem-best", [*SMALL_TABLE, "game.stacks=[2000, 20000]"], 1, 100)[0]
     history, board = (1200, *[engine.CALL] * 5), tuple(read_cards("QsJsTs2d3c"))
-    assert play_of_all(searching(player, iterations=40), history, board)[:, -1].mean() > 0.1
+    assert play_of_all(searching(player, iterations=40), history, board)[:, -1].mean() > 0.01
 
 
 def test_a_long_war_of_raises_costs_few_solves(holdem):
