@@ -23,7 +23,7 @@ TRIALS = {
     "a uniform average": ("holdem", ["learner.average.recency=0"]),
     "a greedy response": ("holdem", ["learner.temperature.start=0"]),
     "holdem-ppo": ("holdem-ppo", []),
-    "holdem-best": ("holdem-best", []),
+    "holdem-best": ("holdem-best", ["learner.search.iterations=0"]),
 }
 
 

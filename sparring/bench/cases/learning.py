@@ -63,7 +63,8 @@ def learning(name: str, device: str, settings: tuple[str, ...], stack: ExitStack
 
 
 def _policy(name: str, device: str) -> Any:
-    algorithm = load_recipe(name).make_algorithm()
+    """As a training run judges it."""
+    algorithm = load_recipe(name, load_recipe(name).make_algorithm().judged_with).make_algorithm()
     return algorithm.policy(algorithm.learner(0, "cpu").export(), device)
 
 

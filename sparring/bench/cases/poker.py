@@ -1,4 +1,4 @@
-"""Poker engines, with legal moves and a net's whole input at every decision."""
+"""Poker engines, with legal moves and a net's whole input at every decision, and the solver."""
 
 import random
 from contextlib import ExitStack
@@ -11,6 +11,8 @@ from sparring.core.arrays import sample_rows
 from sparring.games.poker import cards
 from sparring.games.poker.betting_features import betting_features
 from sparring.games.poker.game import require_poker
+from sparring.games.poker.solver.games import ExactGame
+from sparring.games.poker.spots.spot import Spot
 from sparring.games.poker.state import Tables
 from sparring.recipes.files import load_recipe
 
@@ -89,8 +91,16 @@ def _engine_case(recipe: str, in_openspiel: str, in_rlcard: str) -> Case:
     return Case(partial(engine, recipe), "steps", dict(peers))
 
 
+def solving(board: str, iterations: int, stack: ExitStack) -> Work:
+    spot = Spot(board, 4000, 18_000, [0.5, 1], "any", "any")
+    solver = ExactGame(spot.rules, spot.board_set, spot.ranges).solver
+    return Work(partial(solver.iterate, iterations), iterations)
+
+
 CASES = {
     "engine/holdem-raw": _engine_case("holdem-cluster", _HOLDEM, "no-limit-holdem"),
     "engine/holdem-strength": _engine_case("holdem", _HOLDEM, "no-limit-holdem"),
     "engine/leduc": _engine_case("leduc", "leduc_poker", "leduc-holdem"),
+    "solve/river": Case(partial(solving, "Qs9h5d3c2s", 20), "iterations"),
+    "solve/turn": Case(partial(solving, "Qs9h5d3c", 1), "iterations"),
 }

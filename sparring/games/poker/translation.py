@@ -34,13 +34,25 @@ def nearest_legal(legal: Array) -> Array:
     return played_as
 
 
+@compiled
+def _sizes_around(menu: Array, amount: int, bet: int) -> tuple[int, int, float]:
+    """For a raise of a `bet` to `amount`: the amounts below and above, and the lower one's chance.
+    Below the least raise, the lower one is the bet itself."""
+    lower, upper = bet, menu[-1]
+    for move in menu:
+        lower = max(lower, move) if move <= amount else lower
+        upper = min(upper, move) if move >= amount else upper
+    if not lower < amount < upper:
+        return amount, amount, 1.0
+    sizes = (np.array([lower, amount, upper]) - bet) / (2 * bet)
+    return lower, upper, chance_of_lower(sizes[0], sizes[1], sizes[2])
+
+
 def nearest_sizes(menu: Array, move: int, bet: int) -> Array:
     """The chances [actions] that a move stands for each on the menu, after a `bet`."""
     if move in menu:
         return np.asarray(menu == move, np.float64)
-    lower = max(bet, menu[menu < move].max())
-    upper = menu[menu > move].min(initial=menu.max())
-    chance = chance_of_lower(*(np.array([lower, move, upper]) - bet) / (2 * bet))
+    lower, upper, chance = _sizes_around(menu, move, bet)
     below = menu == (lower if lower > bet else engine.CALL)
     return np.asarray(chance * below + (1 - chance) * (menu == upper))
 
@@ -105,14 +117,9 @@ def _map_last_bets(rules: Rules, histories: Array) -> tuple[Array, Array]:
         for step in range(last):
             engine.play(rules, table, histories[row, step])
         engine.write_menu(rules, table, menu, 0)
-        amount, before = histories[row, last], table.put_in[1 - table.seat]
-        lower, upper = before, menu[0, -1]
-        for move in menu[0]:
-            lower = max(lower, move) if move <= amount else lower
-            upper = min(upper, move) if move >= amount else upper
-        if lower < amount < upper:
-            sizes = (np.array([lower, amount, upper]) - before) / (2 * before)
-            chance = chance_of_lower(sizes[0], sizes[1], sizes[2])
+        bet = table.put_in[1 - table.seat]
+        lower, upper, chance = _sizes_around(menu[0], histories[row, last], bet)
+        if lower < upper:
             mapped[row, 0, last], mapped[row, 1, last] = lower, upper
-            chances[row, 0], chances[row, 1] = chance * (lower > before), 1 - chance
+            chances[row, 0], chances[row, 1] = chance * (lower > bet), 1 - chance
     return mapped, chances

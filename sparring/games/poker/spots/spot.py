@@ -112,6 +112,9 @@ class Spot:
                 reached = 100 * won.mean() / self.pot
                 show(f"exploitability {reached:.3g}% of the pot")
                 if reached <= accuracy or game.solver.iterations >= MAX_ITERATIONS:
+                    if game.run_outs:
+                        # They are half of the memory, and a chart needs room too.
+                        del game.run_outs.regrets
                     return SolvedSpot(self, game, won, time.monotonic() - started)
 
 
