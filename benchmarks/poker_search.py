@@ -11,8 +11,6 @@ import numpy as np
 
 import sparring
 from sparring.games.poker import engine
-from sparring.recipes.files import load_recipe
-from sparring.registry.players import find_player
 
 SPOT = {"pot": 4000, "stack": 18_000, "bets": [0.5, 1], "oop_range": "any", "ip_range": "any"}
 HANDS = 100
@@ -26,6 +24,10 @@ def time_spot(board):
 
 
 def time_decisions(agent):
+    # Not before, since they would count in the spots' memory.
+    from sparring.recipes.files import load_recipe
+    from sparring.registry.players import find_player
+
     player, seconds = find_player(agent), []
     game, policy = player.recipe.make_game(), player.policy("cpu")
     other = load_recipe("holdem", ["game.bets=OFF_TREE_11"]).make_game().baseline("uniform")
