@@ -101,6 +101,16 @@ def test_export_knows_its_version(tmp_path):
     assert sparring.load(tmp_path).version == 7
 
 
+def test_export_with_levels_plays_at_each():
+    folder, answers = STORED.parent / "export-2", json.loads((STORED / "answers.json").read_text())
+    full, easiest = sparring.load(folder), sparring.load(folder, level=1)
+    assert full.version == 7
+    for position, policy in answers.items():
+        assert full.policy(position) == pytest.approx(policy, abs=1e-5)
+        even = dict.fromkeys(policy, 1 / len(policy))
+        assert easiest.policy(position) == pytest.approx(even, abs=1e-5)
+
+
 def test_moves_tell_the_same_history():
     common = json.loads((STORED / "tags.json").read_text())
     versions = [
