@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.core.errors import InputError
-from sparring.core.own_files import file_of, text_of
+from sparring.core.own_files import file_of, lies_in, text_of
 from sparring.recipes.named_files import named_bots, named_classes
 from sparring.recipes.recipe import Recipe
 
@@ -56,12 +56,8 @@ def require_standalone(draft: Path) -> None:
 
 
 def _imported_from(folders: list[Path]) -> list[Path]:
-    """Not those of an environment or a checkout that merely lies there."""
-    found = []
-    for name, module in list(sys.modules.items()):
-        path = Path(vars(module).get("__file__") or "") if hasattr(module, "__dict__") else Path()
-        top = name.partition(".")[0]
-        beside = any(path.is_relative_to(f / top) or path == f / f"{top}.py" for f in folders)
-        if beside and top != "sparring":
-            found.append(path)
-    return found
+    return [
+        Path(vars(module)["__file__"])
+        for name, module in list(sys.modules.items())
+        if any(lies_in(folder, name, module) for folder in folders)
+    ]

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import hashlib
 import os
+import pkgutil
 import re
 import sys
 import traceback
@@ -22,6 +23,8 @@ TRUST = "SPARRING_TRUST_EXPORTS"
 _texts: dict[str, str] = {}
 # The files of the recipe that is being trained.
 _in_recipe: list[str] = []
+# Those whose files have been run, which this module put on the import path.
+_folders: list[str] = []
 
 
 def file_of(name: str) -> str | None:
@@ -105,7 +108,10 @@ def receive(texts: Mapping[str, str]) -> None:
 
 def module_of(path: str) -> types.ModuleType:
     text = text_of(path)
-    name = f"_sparring_own_{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
+    name = f"_sparring_own_{_digest(text)}"
+    # The same text elsewhere may have other modules and data beside it.
+    if name in sys.modules and sys.modules[name].__file__ != path:
+        name += _digest(path)
     if name in sys.modules:
         return sys.modules[name]
     module = sys.modules[name] = types.ModuleType(name)
@@ -132,12 +138,35 @@ def last_own_line(trace: str) -> str:
     return f" ({own[-1][0]}, line {own[-1][1]})" if own else ""
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _put_before_other_folders(folder: str) -> None:
+    """Two games may each have a `rules.py`. The earlier one keeps what it has imported."""
+    others = [each for each in _folders if each != folder]
+    own = {each.name for each in pkgutil.iter_modules([folder])}
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in own and any(lies_in(each, name, module) for each in others):
+            del sys.modules[name]
+    if folder not in sys.path:
+        _folders.append(folder)
+        sys.path.append(folder)
+    sys.path.sort(key=lambda entry: entry in others)
+
+
+def lies_in(folder: str | Path, name: str, module: object) -> bool:
+    """Whether it was imported from there, and not from an environment or a checkout inside."""
+    top = Path(folder) / name.partition(".")[0]
+    path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+    return top.name != "sparring" and (path.is_relative_to(top) or path == top.with_suffix(".py"))
+
+
 @contextlib.contextmanager
 def _importing_beside(path: str) -> Iterator[None]:
     """The file's folder comes after the libraries, so that it hides none. Meanwhile it comes
     before the working folder, which Python puts first in a notebook and with -c or -m."""
-    if (folder := str(Path(path).parent)) not in sys.path:
-        sys.path.append(folder)
+    _put_before_other_folders(str(Path(path).parent))
     here = [(at, entry) for at, entry in enumerate(sys.path) if entry in ("", os.getcwd())]
     for _, entry in here:
         sys.path.remove(entry)

@@ -11,6 +11,7 @@ from helpers import SMALL, SMALL_MUZERO, example, run_command
 
 import sparring
 from sparring.core.errors import InputError, SparringError
+from sparring.core.own_files import module_of
 from sparring.runs.export import export
 
 GAME = """
@@ -76,6 +77,19 @@ def test_an_export_works_with_its_source_gone_and_runs_its_code_only_if_trusted(
     (moved / "code" / "nim_helper.py").write_text("raise SystemExit")
     with pytest.raises(SparringError, match=r"nim_helper\.py does not match its hash"):
         sparring.load(moved, trust=True)
+
+
+def test_games_in_one_process_each_have_the_modules_and_data_beside_them(tmp_path):
+    games = []
+    for most, stones in ((1, 5), (2, 9)):
+        (folder := tmp_path / str(most)).mkdir()
+        (folder / "nim.py").write_text(GAME)
+        (folder / "nim_helper.py").write_text(f"takes = lambda left: range(min(left, {most}))")
+        (folder / "stones.txt").write_text(str(stones))
+        games.append(module_of(str(folder / "nim.py")).Nim())
+    for game in games:
+        game.reset(None)
+    assert [(len(game.legal()), game.left) for game in games] == [(1, 5), (2, 9)]
 
 
 def test_an_untrusted_export_runs_neither_a_file_of_its_own_by_whole_path_nor_an_engine(
