@@ -147,8 +147,8 @@ def test_round_is_void_when_staging_is_moved_and_the_next_starts_from_there(
     monkeypatch.setattr(Registry, "fetch", lambda r, v: fetched.append(v.number) or fetch(r, v))
     result = improve(toy, rounds=5, settings=["judges.closeness.every=100"])
     assert (result["staging"], result["production"]) == (4, 4)
-    judged, in_cross_table = [4], [4, 1]
-    assert fetched == judged + in_cross_table
+    new_parent, judged, in_cross_table = [2], [4], [4, 1]
+    assert fetched == new_parent + judged + in_cross_table
     third, fourth = (registry.version("toy", number).origin for number in (3, 4))
     assert (fourth.parent, fourth.round, fourth.steps) == (2, 3, third.steps)
     assert fourth.records_sha256 != third.records_sha256
