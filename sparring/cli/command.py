@@ -28,9 +28,7 @@ class Report(NamedTuple):
 class Command(click.Command):
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
-        names_an_agent = any(each.name in ("agent", "first", "served") for each in self.params)
-        # Its agent is a registered version, and never an export.
-        if names_an_agent and self.name != "promote":
+        if any(each.name in ("agent", "first", "served") for each in self.params):
             self.params.append(_trust_option())
         self.params.append(json_option())
 

@@ -32,13 +32,13 @@ def history(model: str) -> Report:
 
 
 @command
-@click.argument("agent", metavar="MODEL@N", help="or MODEL@staging")
+@click.argument("version", metavar="MODEL@N", help="or MODEL@staging")
 @_reason_option
-def promote(agent: str, reason: str) -> Report:
+def promote(version: str, reason: str) -> Report:
     """Point production at a version."""
     from sparring.registry import stage_commands
 
-    result = stage_commands.promote(agent, reason)
+    result = stage_commands.promote(version, reason)
     return Report(result, stage_commands.move_text(result))
 
 
