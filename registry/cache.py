@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from sparring.bundles.bundle import MANIFEST, WEIGHTS, Bundle
@@ -13,11 +14,11 @@ from sparring.infra.home import home, home_folder
 MOST_BUNDLES, MOST_BYTES = 8, 1 << 30
 
 
-def read(digest: str) -> Bundle | None:
+def read(digest: str, own_files: Sequence[str] = ()) -> Bundle | None:
     if not digest.isalnum() or not (folder := _root() / digest).is_dir():
         return None
     try:
-        bundle = Bundle.read(folder, digest, digest)
+        bundle = Bundle.read(folder, digest, digest, own_files=own_files)
     except SparringError:
         shutil.rmtree(folder, ignore_errors=True)
         return None

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from sparring.registry.versions import Version
 
 # The tag of a registered model that holds the run with its curves. It marks the model as ours.
 RUN_TAG = "sparring.run"
+# By registry and model: the user's files, as the recipe that last trained it here names them.
+_own_files: dict[tuple[str, str], Sequence[str]] = {}
 
 
 class Registry:
@@ -97,14 +99,19 @@ class Registry:
             have = f"{why_no_production(self.versions(name))} {have}"
         raise InputError(f"{name} has no {which} version yet. {have} Train it to get one.")
 
+    def name_files(self, model: str, paths: Sequence[str]) -> None:
+        """The user has named these for a run, so the model's earlier versions use them too."""
+        _own_files[self.client.tracking_uri, model] = paths
+
     def fetch(self, version: Version) -> Bundle:
         """Downloads this version alone, unless it is cached, and checks its hashes."""
         require_kept(version)
         remote = not version.source.startswith(("file:", "/"))
-        if remote and (cached := cache.read(version.origin.sha256)):
+        own = _own_files.get((self.client.tracking_uri, version.model), ())
+        if remote and (cached := cache.read(version.origin.sha256, own)):
             return cached
         with self.downloaded(version) as folder:
-            bundle = Bundle.read(folder, str(version), version.origin.sha256)
+            bundle = Bundle.read(folder, str(version), version.origin.sha256, own_files=own)
             if remote:
                 cache.add(version.origin.sha256, folder)
         return bundle

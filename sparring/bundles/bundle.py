@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -92,19 +92,21 @@ class Bundle:
         label: str,
         digest: str | None = None,
         locate: Callable[[dict[str, Any]], None] | None = None,
+        own_files: Sequence[str] = (),
     ) -> "Bundle":
         """`label` names it in errors. `digest` is what the registry says that it must be. `locate`
-        may change the recipe's table before anything that it names is run."""
+        may change the recipe's table before anything that it names is run. `own_files` take the
+        place of the recipe's files of the same names."""
         manifest, weights = read_verified(folder, label, digest)
         with _naming_faults(label):
             if locate:
                 locate(manifest.recipe)
             for part, key in named_classes(manifest.recipe):
-                part[key] = relocated(part[key])
+                part[key] = relocated(part[key], own_files)
             for part, key in named_bots(manifest.recipe):
                 # A model plays on without the bots that it was trained or judged with.
                 with contextlib.suppress(InputError):
-                    part[key] = relocated(part[key])
+                    part[key] = relocated(part[key], own_files)
             recipe = Recipe.from_table(manifest.recipe)
             game = recipe.make_game()
             if manifest.rules_version != game.rules_version:

@@ -9,7 +9,7 @@ import re
 import sys
 import traceback
 import types
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,6 @@ MAX_BYTES = 1 << 20
 TRUST = "SPARRING_TRUST_EXPORTS"
 # By path. A file is read once, so that an edit does not change the game under a run.
 _texts: dict[str, str] = {}
-# The files of the recipe that is being trained.
-_in_recipe: list[str] = []
 # Those whose files have been run, which this module put on the import path.
 _folders: list[str] = []
 
@@ -64,19 +62,14 @@ def short_name(name: str) -> str:
     return name if (path := file_of(name)) is None else Path(path).name + name[len(path) :]
 
 
-def name_files(paths: Iterable[str]) -> None:
-    """The user has named these for a run, so its model's earlier versions use them too."""
-    _in_recipe[:] = paths
-
-
-def relocated(name: str) -> str:
-    """A name from a stored recipe, with the file of that name that the user has named instead."""
-    if (path := file_of(name)) is None or path in _in_recipe:
+def relocated(name: str, named: Sequence[str] = ()) -> str:
+    """A name from a stored recipe, with the file of that name that the user has `named` instead."""
+    if (path := file_of(name)) is None or path in named:
         return name
     # A path that is not whole would run whatever is in the working folder.
     is_there = Path(path).is_absolute() and is_at_hand(path)
     moved = [] if is_there else os.environ.get("SPARRING_FILES", "").split(os.pathsep)
-    for other in [*_in_recipe, *moved]:
+    for other in [*named, *moved]:
         if Path(other).name == Path(path).name:
             return anchored(other + name[len(path) :], Path())
     if not is_there:

@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager
 from sparring.core.devices import pick_device
 from sparring.core.errors import InputError
 from sparring.core.learner import Algorithm
-from sparring.core.own_files import name_files
 from sparring.core.settings import parse_duration
 from sparring.games.check import check_quickly
 from sparring.infra import progress
@@ -100,7 +99,7 @@ class Request:
             self._check_source(is_new=staging is None)
         if staging is None:
             return self.recipe, []
-        name_files(self.recipe.own_files())
+        registry.name_files(self.model, self.recipe.own_files())
         earlier = checked_player(registry, staging).recipe
         recipe = self._reload(earlier) if self.is_picked else self.recipe
         if production := registry.version(self.model, PRODUCTION):

@@ -19,7 +19,6 @@ from optuna.distributions import (
 
 from sparring.bundles.bundle import sha256
 from sparring.core.errors import InputError, SparringError
-from sparring.core.own_files import name_files
 from sparring.core.seeds import derive_seed
 from sparring.judges.scores import figure
 from sparring.recipes.files import built_in, load_recipe
@@ -105,10 +104,10 @@ class SweepPlan:
     def continued(self, registry: Registry) -> Sweeps:
         sweeps = Sweeps(registry, self.name, self.terms)
         # Trials under other rules could not be ranked with new ones.
-        name_files(self._own_files)
         for model in registry.models():
             is_trial = re.fullmatch(rf"{re.escape(self.name)}-t\d+-s\d+", model)
             if is_trial and (version := registry.version(model, STAGING)):
+                registry.name_files(model, self._own_files)
                 checked_player(registry, version)
                 break
         return sweeps

@@ -17,8 +17,10 @@ from sparring.recipes.files import load_recipe
 from sparring.registry.datasets import Dataset
 from sparring.registry.lineage import Lineage
 from sparring.registry.models import Registry
+from sparring.registry.players import find_player
 from sparring.registry.versions import Origin
 from sparring.runs import scoring
+from sparring.runs.request import Request
 from sparring.runs.sweep_plan import SweepPlan
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -28,7 +30,6 @@ STRAY = "open('ran', 'w')\n"
 def restart():
     """A process reads a file once."""
     own_files._texts.clear()
-    own_files.name_files([])
     playthroughs._compared.clear()
 
 
@@ -159,14 +160,34 @@ def test_dataset_follows_its_game_to_another_folder_but_not_to_other_rules(game,
         open_with(other)
 
 
+def publish(model):
+    registry, made = Registry(), Bundle.read(Path("bot"), "bot")
+    origin = Origin(made.digest, 0, 1, 1, 1, "nim", 1, "r", "checkpoint", "c")
+    Lineage(registry, open_store(), model).publish(made, origin)
+    return registry
+
+
+def test_recipes_files_serve_its_own_model_and_no_other(game, tmp_path):
+    publish("bystander")
+    registry = publish("trained")
+    moved = shutil.copytree(game.parent, tmp_path / "moved")
+    Request(str(moved / "nim.toml"), "trained").continued(registry)
+    files = {
+        name: find_player(name).recipe.own_files() for name in ("trained@1", "bystander@1", "./bot")
+    }
+    assert files == {
+        "trained@1": [str(moved / "nim.py")],
+        "bystander@1": [str(game)],
+        "./bot": [str(game)],
+    }
+
+
 def test_sweep_does_not_go_on_under_other_rules(game):
     def continued():
         recipe, vary = str(game.with_suffix(".toml")), ["learner.fit.rate=0.001,0.002"]
         return SweepPlan(recipe, vary, name="s", rounds=1).continued(registry)
 
-    registry, made = Registry(), Bundle.read(Path("bot"), "bot")
-    origin = Origin(made.digest, 0, 1, 1, 1, "nim", 1, "r", "checkpoint", "c")
-    Lineage(registry, open_store(), "s-t1-s1").publish(made, origin)
+    registry = publish("s-t1-s1")
     continued()
     edit(game, "(10, 21)", "(9, 21)")
     with pytest.raises(InputError, match="have changed since s-t1-s1@1 was made"):
