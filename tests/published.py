@@ -11,6 +11,7 @@ from sparring.core.records import RecordsDigest, to_parquet
 from sparring.infra.store.opening import open_store
 from sparring.recipes.files import load_recipe
 from sparring.registry.checkpoints import write_checkpoint
+from sparring.registry.models import RUN_TAG
 from sparring.registry.versions import Origin
 
 RECIPE = load_recipe("kuhn", SMALL)
@@ -52,3 +53,8 @@ def win(lineage, version):
 
 def folder_of(version):
     return Path(version.source.removeprefix("file://"))
+
+
+def curve(registry, model, metric):
+    history = registry.client.get_metric_history(registry.model(model).tags[RUN_TAG], metric)
+    return sorted((point.step, point.value) for point in history)
