@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from sparring.bench.case import Case, Work
+from sparring.bundles.player import Player
 from sparring.core.learner import Algorithm, Weights
 from sparring.core.matches import duel
 from sparring.core.records import Batch, count_steps, to_parquet
@@ -63,9 +64,9 @@ def learning(name: str, device: str, settings: tuple[str, ...], stack: ExitStack
 
 
 def _policy(name: str, device: str) -> Any:
-    """As a training run judges it."""
-    algorithm = load_recipe(name, load_recipe(name).make_algorithm().judged_with).make_algorithm()
-    return algorithm.policy(algorithm.learner(0, "cpu").export(), device)
+    recipe = load_recipe(name)
+    weights = recipe.make_algorithm().learner(0, "cpu").export()
+    return Player(name, recipe, weights).as_judged_in_training().policy(device)
 
 
 def judging(name: str, kind: str, device: str, stack: ExitStack) -> Work:

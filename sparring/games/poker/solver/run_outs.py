@@ -43,6 +43,10 @@ class ExactRunOuts(RunOuts):
 
         return np.asarray(sum(self._map(solve, self._parts)) * self._chance)
 
+    def finish(self) -> None:
+        """Frees what only further iterations would need, which is half of its memory."""
+        del self.regrets
+
 
 @compiled
 def _on_cards(

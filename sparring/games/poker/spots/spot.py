@@ -113,8 +113,7 @@ class Spot:
                 show(f"exploitability {reached:.3g}% of the pot")
                 if reached <= accuracy or game.solver.iterations >= MAX_ITERATIONS:
                     if game.run_outs:
-                        # They are half of the memory, and a chart needs room too.
-                        del game.run_outs.regrets
+                        game.run_outs.finish()
                     return SolvedSpot(self, game, won, time.monotonic() - started)
 
 
