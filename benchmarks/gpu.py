@@ -22,7 +22,8 @@ from sparring.recipes.files import load_recipe
 RECIPES = {
     "connect4-alphazero": (
         "actions",
-        ["self_play.steps_per_tick=400000", "learner.fit.batch=16384"],
+        # The GPU would wait for the endgames, which the CPU solves.
+        ["self_play.steps_per_tick=400000", "learner.fit.batch=16384", "learner.search.endgame=0"],
     ),
     "mtsp": ("tours", ["self_play.steps_per_tick=200000", "learner.instances=512"]),
     "connect4": ("actions", ["self_play.steps_per_tick=400000", "learner.fit.batch=16384"]),

@@ -20,7 +20,10 @@ RECIPES = {
     "leduc": ([], {}),
     "connect4-alphazero": (
         ["--set", "self_play.ticks_per_round=20"],
-        {"games": 1000, "settings": ["learner.test_search.simulations=32"]},
+        {
+            "games": 1000,
+            "settings": ["learner.test_search.simulations=32", "learner.test_search.endgame=0"],
+        },
     ),
     "mtsp": (["--set", "self_play.ticks_per_round=150"], {"games": 2000}),
     "lanes": (["--set", "self_play.ticks_per_round=60"], {"games": 2000}),

@@ -1,4 +1,4 @@
-"""Scores a MuZero or AlphaZero agent beside its controls: no search, and an untrained net.
+"""Scores a MuZero or AlphaZero agent beside its controls: no solver, no search, no training.
 
 Usage: strength.py AGENT [SOLVED_POSITIONS_FILE]
 """
@@ -8,7 +8,6 @@ import sys
 
 from sparring.bundles.player import Player
 from sparring.judges.sampling import Duel, EvaluationJob, plan_chunks
-from sparring.recipes.files import adjusted
 from sparring.recipes.recipe import read_judge
 from sparring.registry.players import find_player
 from sparring.runs.scoring import InProcess
@@ -40,12 +39,12 @@ def figures(player: Player, file: str) -> dict[str, float]:
 if __name__ == "__main__":
     trained = find_player(sys.argv[1])
     recipe, replace = trained.recipe, dataclasses.replace
-    no_search = adjusted(recipe, ["learner.test_search.simulations=0"])
     untrained = recipe.make_algorithm().learner(SEED, "cpu").export()
-    for player in (
-        trained,
-        replace(trained, label="no search", recipe=no_search, key="no search"),
-        replace(trained, label="untrained", weights=untrained, key="untrained"),
-    ):
+    controls = [replace(trained, label="untrained", weights=untrained, key="untrained")]
+    for setting in ("simulations", "endgame"):
+        if getattr(recipe.learner.settings.test_search, setting):
+            without = trained.with_settings([f"learner.test_search.{setting}=0"])
+            controls.append(replace(without, label=f"no {setting}"))
+    for player in (trained, *controls):
         found = figures(player, "".join(sys.argv[2:3]))
         print(f"{player.label}:", ", ".join(f"{value:.1f} {name}" for name, value in found.items()))

@@ -132,13 +132,17 @@ class Copyable(Game, Positions):
 class SolvesEndgames(Copyable):
     """For two players. Near its end, it can be searched to the last move."""
 
+    # With more moves left, a position takes too long.
+    most_solved: int
+
     @abstractmethod
     def moves_left(self, positions: Array) -> Array:
         """At most so many [n], apart from passes."""
 
     @abstractmethod
-    def solve(self, positions: Array) -> Array:
-        """What each move [n, actions] wins under perfect play, and NaN if it is illegal."""
+    def solve(self, positions: Array, discount: float = 1) -> Array:
+        """What each move [n, actions] wins under perfect play. An illegal one has NaN, and so may
+        one that is not among the best. A game that knows when it ends applies the discount."""
 
 
 class CopyableState(State):

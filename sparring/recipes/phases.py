@@ -48,6 +48,7 @@ def phase_due(phases: Mapping[str, Mapping[str, Any]], steps: int) -> int:
 
 def overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A recipe's table with `changes`, which then hold in the phases that it had as well."""
+    base = _without_what_no_longer_applies(base, changes)
     merged = merge(base, {key: value for key, value in changes.items() if key != "phases"})
     phases = base.get("phases")
     if isinstance(phases, dict):
@@ -69,6 +70,17 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
+def _without_what_no_longer_applies(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
+    """Pattern tables and exact endgames belong to one game, and to an mlp and to AlphaZero."""
+    asked, other_game = _dotted(changes), _names_another(base.get("game"), changes.get("game"))
+    dropped: dict[str, Any] = {}
+    if other_game or asked.get("learner.net.kind") == "resnet":
+        dropped |= {"net": {"patterns": 0}}
+    if other_game or asked.get("learner.model") == "learned":
+        dropped |= {"search": {"endgame": 0}, "test_search": {"endgame": 0}}
+    return _without(base, {"learner": dropped}) if isinstance(base.get("learner"), dict) else base
+
+
 def _names_another(old: Any, new: Any) -> bool:
     both_named = all(isinstance(each, dict) and "name" in each for each in (old, new))
     return both_named and old["name"] != new["name"]
@@ -84,8 +96,11 @@ def _without(table: Any, changes: Any) -> Any:
     }
 
 
-def _dotted(table: Mapping[str, Any]) -> list[str]:
-    keys = []
+def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {}
     for key, value in table.items():
-        keys += [f"{key}.{each}" for each in _dotted(value)] if isinstance(value, dict) else [key]
-    return keys
+        if isinstance(value, dict):
+            flat |= {f"{key}.{rest}": each for rest, each in _dotted(value).items()}
+        else:
+            flat[key] = value
+    return flat

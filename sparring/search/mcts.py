@@ -26,7 +26,7 @@ class SearchSettings:
     span: float = setting(1.0, "Values are divided by this", low=1e-6, high=1e9)
     rescale: bool = setting(False, "Or by the range of values in the tree, if that is larger")
     outcomes: int = setting(6, "Samples of each move that meets chance", low=1, high=1024)
-    endgame: int = setting(0, "Othello is solved from so many empty squares", low=0, high=20)
+    endgame: int = setting(0, "Othello or Connect Four is solved from so many empty cells", low=0)
 
 
 class Prediction(NamedTuple):

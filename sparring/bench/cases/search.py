@@ -86,7 +86,7 @@ def by_mctx(policy: str, stack: ExitStack) -> Work:
 
 def alphazero(stack: ExitStack) -> Work:
     """Its units are the positions that its searches value, whether or not the cache has them."""
-    recipe = load_recipe("connect4-alphazero")
+    recipe = load_recipe("connect4-alphazero", ["learner.search.endgame=0"])
     algorithm, steps = recipe.make_algorithm(), recipe.self_play.steps_per_tick
     weights = Weights(0, algorithm.learner(0, "cpu").weights())
     collect = partial(algorithm.actor().collect, weights, steps, 0)

@@ -10,10 +10,11 @@ import numpy as np
 
 from sparring.core.arrays import Array, permuted
 from sparring.core.compiled import compiled
-from sparring.core.copyable import Transition
+from sparring.core.copyable import SolvesEndgames, Transition
 from sparring.core.policy import Policy, UniformOver, View
 from sparring.core.settings import setting
 from sparring.core.state import State
+from sparring.games.boards.connect4_solver import best_moves
 from sparring.games.boards.game import Board, cell_names
 from sparring.games.boards.solver import Solved, solve
 
@@ -120,14 +121,21 @@ class TicTacToe(InARow):
         return outcomes == np.nanmax(outcomes, axis=1, keepdims=True)
 
 
-class ConnectFour(InARow):
+class ConnectFour(InARow, SolvesEndgames):
     action_kind = "column"
     style, colours = "drops", ("red", "yellow")
     opening = (6, 6)
     duels_per_chunk = 64
+    most_solved = 30
 
     def __init__(self, name: str, settings: BoardSettings) -> None:
         super().__init__(name, settings, rows=6, columns=7, run=4, gravity=True)
+
+    def moves_left(self, positions: Array) -> Array:
+        return np.asarray((positions == 0).sum(axis=1))
+
+    def solve(self, positions: Array, discount: float = 1) -> Array:
+        return best_moves(np.ascontiguousarray(positions), float(discount))
 
     def why_illegal(self, state: State, action: str) -> str:
         return f"column {action} is full"

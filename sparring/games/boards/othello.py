@@ -31,6 +31,7 @@ class Othello(Board, SolvesEndgames):
     planes = "the mover's discs, the other's, the mover's legal moves, and those of the other"
     typical_steps = 60
     opening = (6, 6)
+    most_solved = 20
     # The rows, the diagonals of five or more, and a corner's 3 x 3 and 2 x 4 squares.
     patterns = (
         *(range(8 * row, 8 * row + 8) for row in range(4)),
@@ -67,7 +68,7 @@ class Othello(Board, SolvesEndgames):
     def moves_left(self, positions: Array) -> Array:
         return np.asarray(np.bitwise_count(~(positions[:, 0] | positions[:, 1])))
 
-    def solve(self, positions: Array) -> Array:
+    def solve(self, positions: Array, discount: float = 1) -> Array:
         return move_values(np.ascontiguousarray(positions), TO_THE_END, False) / np.float32(WIN)
 
     def baselines(self) -> Mapping[str, Policy]:

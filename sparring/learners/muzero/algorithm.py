@@ -56,9 +56,14 @@ class MuZero(Algorithm):
             raise InputError('learner.net.module needs net.kind = "mlp" and net.history = 0.')
         if net.patterns and not (net.kind == "mlp" and isinstance(game, Board) and game.patterns):
             raise InputError("learner.net.patterns is for an mlp on Othello.")
-        solves = settings.search.endgame or settings.test_search.endgame
-        if solves and not (settings.model == "rules" and isinstance(game, SolvesEndgames)):
-            raise InputError("A search's endgame is for AlphaZero on Othello.")
+        if endgame := max(settings.search.endgame, settings.test_search.endgame):
+            if not (settings.model == "rules" and isinstance(game, SolvesEndgames)):
+                raise InputError("A search's endgame is for AlphaZero on Othello or Connect Four.")
+            if endgame > game.most_solved:
+                raise InputError(
+                    f"A search's endgame is at most {game.most_solved} in {game.name}, "
+                    f"not {endgame}."
+                )
         if settings.value_bound(self.positions) == math.inf:
             raise InputError(f"{game.name} need never end: set learner.targets.discount below 1.")
         if settings.search.simulations < 2:

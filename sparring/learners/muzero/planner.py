@@ -85,7 +85,8 @@ class NetPlanner(Planner):
             )
         if len(rows := np.flatnonzero(near)):
             logits = self._evaluate_leaves(frames.take(rows))[0]
-            parts.append(solved(game.solve(now[rows]), logits, settings.simulations))
+            outcomes = game.solve(now[rows], abs(self.discount))
+            parts.append(solved(outcomes, logits, settings.simulations))
         order = np.argsort(np.argsort(near, kind="stable"))
         return SearchResult(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
 
