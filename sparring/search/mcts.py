@@ -21,6 +21,9 @@ class SearchSettings:
     simulations: int = setting(32, "For each move; 0 is the net alone", low=0, high=MAX_SIMULATIONS)
     root: Literal["gumbel", "puct"] = setting("gumbel", "gumbel or puct. Below the root is pUCT")
     exploration: float = setting(1.25, "The weight of the prior in pUCT", low=0, high=100)
+    policy_temperature: float = setting(
+        1.0, "The net's logits are divided by this", low=1, high=100
+    )
     considered: int = setting(16, "Moves that a Gumbel root starts with", low=1, high=1024)
     value_scale: float = setting(0.1, "The weight of values in a Gumbel root", low=0, high=100)
     span: float = setting(1.0, "Values are divided by this", low=1e-6, high=1e9)
@@ -90,6 +93,8 @@ def search(
     is mixed into its logits. `movers` come with values for each side, as in a `Prediction`.
     """
     count, simulations = len(logits), settings.simulations
+    if simulations:
+        logits = logits / settings.policy_temperature
     by_side = values.reshape(count, -1)
     first = np.zeros(count, np.int64) if movers is None else movers
     legal, halving = logits > -np.inf, settings.root == "gumbel"
@@ -123,12 +128,12 @@ def search(
     return SearchResult(moves, policies, (policies[:, :, None] * means).sum(axis=1), visits.copy())
 
 
-def solved(outcomes: Array, logits: Array, simulations: int) -> SearchResult:
+def solved(outcomes: Array, logits: Array, settings: SearchSettings) -> SearchResult:
     """In place of a search, where each move's outcome [trees, actions] is known. The prior chooses
     among the best, which in a lost position leaves the opponent room to err."""
     values = np.nanmax(outcomes, axis=1)
-    policies = masked_softmax(logits, outcomes == values[:, None])
-    return SearchResult(policies.argmax(axis=1), policies, values, policies * simulations)
+    policies = masked_softmax(logits / settings.policy_temperature, outcomes == values[:, None])
+    return SearchResult(policies.argmax(axis=1), policies, values, policies * settings.simulations)
 
 
 def _simulate(
@@ -152,10 +157,11 @@ def _simulate(
     for done in range(simulations):
         trees.descend(edges, nodes, bounds, *choice, due[done], settings.value_scale, leaves)
         new = model.expand(leaves[0], leaves[1], done + 1)
+        below = new.logits / settings.policy_temperature
         if new.movers is None:
-            leaf = new.logits, new.values[:, None], new.rewards[:, None], new.goes_on, first
+            leaf = below, new.values[:, None], new.rewards[:, None], new.goes_on, first
         else:
-            leaf = new.logits, new.values, new.rewards, new.goes_on, new.movers
+            leaf = below, new.values, new.rewards, new.goes_on, new.movers
         trees.grow(edges, nodes, bounds, totals, leaves, done + 1, *leaf, model.discount)
     priors, visits, q = (edges[:, 0, at, :actions] for at in (trees.PRIOR, trees.VISITS, trees.Q))
     return Roots(priors, visits, q, bounds, None if movers is None else totals)

@@ -119,7 +119,7 @@ class _Trees:
         )
         self._counts += on_path
         self._means += on_path * (returns - self._means) / self._counts.clamp(min=1)
-        self._open(node, new.logits, new.values)
+        self._open(node, new.logits / self._settings.policy_temperature, new.values)
 
     def read_roots(self) -> Roots:
         """Outputs that were not finite have left a NaN in a prior or in a mean."""

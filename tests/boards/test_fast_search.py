@@ -45,7 +45,9 @@ class InTensors(TensorModel):
 )
 def test_tensor_trees_equal_compiled_trees(seed, root, simulations, actions, discount, rescale):
     first, second = (Invented(range(seed, seed + 4), actions, discount) for _ in range(2))
-    options = SearchSettings(simulations, root, considered=4, rescale=rescale, span=0.5)
+    options = SearchSettings(
+        simulations, root, considered=4, rescale=rescale, span=0.5, policy_temperature=1 + seed % 2
+    )
     gumbel = np.random.default_rng(seed).gumbel(size=(4, actions))
     plain = search(first, *first.roots(), options, gumbel)
     found = search(InTensors(second), *second.roots(), options, gumbel)

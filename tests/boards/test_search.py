@@ -15,13 +15,13 @@ from sparring.search.mcts import Prediction, SearchSettings, search
 ROW = np.arange(1)
 
 
-def plain_puct(model, root, simulations, exploration):
+def plain_puct(model, root, simulations, exploration, temperature):
     """One tree, by recursion, with every return kept."""
     returns = {root: [model.at(root)[1]]}
     edges = {}
 
     def visit(line):
-        logits, *_ = model.at(line)
+        logits = model.at(line)[0] / temperature
         priors, seen = np.exp(logits) / np.exp(logits).sum(), returns[line]
 
         def score(action):
@@ -44,11 +44,12 @@ def plain_puct(model, root, simulations, exploration):
     return [len(edges.get((root, action), [])) for action in range(len(model.at(root)[0]))]
 
 
-@pytest.mark.parametrize("discount", [0.9, -1.0])
-def test_puct_visits_equal_a_plain_recursive_search(discount):
+@pytest.mark.parametrize(("discount", "temperature"), [(0.9, 1), (-1.0, 1), (-1.0, 2)])
+def test_puct_visits_equal_a_plain_recursive_search(discount, temperature):
     model = Invented(range(12), 5, discount)
-    found = search(model, *model.roots(), SearchSettings(60, "puct"))
-    assert found.visits.tolist() == [plain_puct(model, (seed,), 60, 1.25) for seed in range(12)]
+    settings = SearchSettings(60, "puct", policy_temperature=temperature)
+    expected = [plain_puct(model, (seed,), 60, 1.25, temperature) for seed in range(12)]
+    assert search(model, *model.roots(), settings).visits.tolist() == expected
 
 
 @given(
@@ -107,6 +108,15 @@ def test_gumbel_root_draws_from_the_prior_where_values_are_equal():
     )
     found = search(Bandit([0] * 4), logits, np.zeros(count, np.float32), SearchSettings(4), noise)
     np.testing.assert_allclose(np.bincount(found.moves) / count, prior, atol=0.012)
+
+
+@pytest.mark.parametrize(("simulations", "expected"), [(4, [0.75, 0.25]), (0, [0.9, 0.1])])
+def test_policy_temperature_flattens_the_target_of_equal_moves_and_not_the_bare_prior(
+    simulations, expected
+):
+    settings = SearchSettings(simulations, policy_temperature=2)
+    found = search(Bandit([0, 0]), np.log(np.float32([[0.9, 0.1]])), np.float32([0]), settings)
+    np.testing.assert_allclose(found.policies[0], expected, rtol=1e-5)
 
 
 def untrained(name, *settings):

@@ -86,7 +86,7 @@ class NetPlanner(Planner):
         if len(rows := np.flatnonzero(near)):
             logits = self._evaluate_leaves(frames.take(rows))[0]
             outcomes = game.solve(now[rows], abs(self.discount))
-            parts.append(solved(outcomes, logits, settings.simulations))
+            parts.append(solved(outcomes, logits, settings))
         order = np.argsort(np.argsort(near, kind="stable"))
         return SearchResult(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
 
