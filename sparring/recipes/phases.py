@@ -97,7 +97,7 @@ def _without(table: Any, changes: Any) -> Any:
 
 
 def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{rest}": each for rest, each in _dotted(value).items()}
