@@ -103,11 +103,13 @@ class SweepPlan:
 
     def continued(self, registry: Registry) -> Sweeps:
         sweeps = Sweeps(registry, self.name, self.terms)
+        pattern = rf"{re.escape(self.name)}-t\d+-s\d+(\.\d+)?"
+        trials = [model for model in registry.models() if re.fullmatch(pattern, model)]
+        for model in trials:
+            registry.name_files(model, self._own_files)
         # Trials under other rules could not be ranked with new ones.
-        for model in registry.models():
-            is_trial = re.fullmatch(rf"{re.escape(self.name)}-t\d+-s\d+", model)
-            if is_trial and (version := registry.version(model, STAGING)):
-                registry.name_files(model, self._own_files)
+        for model in trials:
+            if version := registry.version(model, STAGING):
                 checked_player(registry, version)
                 break
         return sweeps

@@ -182,6 +182,17 @@ def test_recipes_files_serve_its_own_model_and_no_other(game, tmp_path):
     }
 
 
+def test_sweeps_files_serve_each_of_its_earlier_trials(game, tmp_path):
+    publish("s-t1-s1")
+    registry = publish("s-t2-s1")
+    moved = game.parent.rename(tmp_path / "moved")
+    restart()
+    vary = ["learner.fit.rate=0.001,0.002"]
+    SweepPlan(str(moved / "nim.toml"), vary, name="s", rounds=1).continued(registry)
+    for trial in ("s-t1-s1@1", "s-t2-s1@1"):
+        assert find_player(trial).recipe.own_files() == [str(moved / "nim.py")]
+
+
 def test_sweep_does_not_go_on_under_other_rules(game):
     def continued():
         recipe, vary = str(game.with_suffix(".toml")), ["learner.fit.rate=0.001,0.002"]
