@@ -142,7 +142,7 @@ class SolvesEndgames(Copyable):
     @abstractmethod
     def solve(self, positions: Array, discount: float = 1) -> Array:
         """What each move [n, actions] wins under perfect play. An illegal one has NaN, and so may
-        one that is not among the best. A game that knows when it ends applies the discount."""
+        one that is not among the best. Each move after it discounts that."""
 
 
 class CopyableState(State):

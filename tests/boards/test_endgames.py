@@ -46,6 +46,13 @@ def test_alpha_beta_gives_each_move_the_outcome_that_plain_minimax_does():
     assert {-1, 0, 1} <= set(np.ravel(expected))
 
 
+@pytest.mark.parametrize("empties", [1, 2, 6])
+def test_othellos_solver_discounts_an_outcome_for_each_square_that_is_filled_later(empties):
+    positions = positions_with(empties, 20)
+    expected = np.array([minimax(*each.tolist()) for each in positions]) * 0.5 ** (empties - 1)
+    np.testing.assert_array_equal(GAME.solve(positions, 0.5), expected)
+
+
 @functools.cache
 def discounted_minimax(cells):
     position, values = np.int8([cells]), np.full(7, np.nan)

@@ -69,7 +69,10 @@ class Othello(Board, SolvesEndgames):
         return np.asarray(np.bitwise_count(~(positions[:, 0] | positions[:, 1])))
 
     def solve(self, positions: Array, discount: float = 1) -> Array:
-        return move_values(np.ascontiguousarray(positions), TO_THE_END, False) / np.float32(WIN)
+        """It discounts as if every square were filled without a pass, as nearly all games end."""
+        outcomes = move_values(np.ascontiguousarray(positions), TO_THE_END, False) / np.float32(WIN)
+        later_moves = np.maximum(self.moves_left(positions), 1) - np.float32(1)
+        return np.asarray(outcomes * np.float32(discount) ** later_moves[:, None])
 
     def baselines(self) -> Mapping[str, Policy]:
         searches = {
