@@ -25,6 +25,8 @@ from sparring.core.trajectories import Trajectories, replay
 ALL_SIDES = -1
 # In place of a version, as the `opponent`: a bot of the league, and a teacher that had every seat.
 BOT, TEACHER = -1, -2
+# In place of a log-probability: the random move of an exploring start.
+FORCED = -10_000.0
 _FINITE = float(np.finfo(np.float32).max)
 
 SCHEMA = pa.schema(

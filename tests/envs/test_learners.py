@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import algorithm_of, assert_same_arrays, own_game, run_ticks
+from helpers import algorithm_of, assert_same_arrays, broken_rules, own_game, run_ticks
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Categorical
@@ -9,6 +9,7 @@ from torch.distributions import Categorical
 from sparring.core.errors import InputError
 from sparring.core.learner import Opponent, Weights
 from sparring.core.matches import returns
+from sparring.core.trajectory_records import FORCED
 from sparring.judges import league
 from sparring.learners.ppo.learner import categorical
 from sparring.learning import losses
@@ -195,6 +196,37 @@ def test_league_games_are_against_unchanging_opponents_and_teach_only_the_learne
     assert len(teams) == len(opponents) + (opponents == 0).sum()
     logs = log_probs(learner, trajectories, teams)
     np.testing.assert_allclose(logs, trajectories.log_probabilities, atol=1e-4)
+
+
+def test_exploring_starts_are_random_first_moves_of_half_of_the_learners_teams():
+    algorithm = algorithm_of("lanes", "ppo", exploring_starts=4)
+    waiting = algorithm.learner(0, "cpu")
+    waiting._net.head.bias.data[0] = 50
+    weights = Weights(0, waiting.weights(), (Opponent(7, waiting.export(), 0.5),))
+    records = algorithm.actor().collect(weights, 40_000, 0).records
+    assert not broken_rules(algorithm.records, records)
+    everyone, (own, _) = algorithm.records.read(records), algorithm.records.read_learners([records])
+    # Nobody wins early by waiting.
+    forced = (own.log_probabilities == FORCED).reshape(-1, 48)
+    assert forced.sum() == (everyone.log_probabilities == FORCED).sum()
+    assert (forced[:, :-1] >= forced[:, 1:]).all()
+    shares = np.bincount(forced.sum(axis=1)) / len(forced)
+    assert shares == pytest.approx([1 / 2, 1 / 8, 1 / 8, 1 / 8, 1 / 8], abs=0.06)
+    moved = own.actions[:, 0].reshape(-1, 48) != 0
+    assert not moved[~forced].any()
+    assert moved[forced].mean() == pytest.approx(0.5, abs=0.07)
+
+
+def test_an_exploring_start_is_remembered_and_teaches_neither_policy_nor_critic():
+    learner, trajectories, teams = learned_a_little("lanes", exploring_starts=8, **RECURRENT)
+    rollout, _ = learner.rollout(trajectories, teams)
+    _, ratios, _ = learner.loss(rollout.minibatch(trajectories.lengths))
+    np.testing.assert_allclose(ratios.detach(), 0, atol=1e-4)
+    values = learner._net(rollout.observations, rollout.teams, trajectories.lengths)[1]
+    forced = rollout.old_log_probs == FORCED
+    assert forced.any()
+    assert torch.equal(rollout.advantages == 0, forced)
+    torch.testing.assert_close(rollout.value_targets[forced], values[forced], atol=1e-4, rtol=0)
 
 
 def test_ratings_follow_elo_and_losses_draw_more_games():

@@ -14,7 +14,7 @@ from sparring.core.policy import Decision, Policy, View, random_actions
 from sparring.core.records import Batch, count_steps
 from sparring.core.state import new_seeds
 from sparring.core.trajectories import Trajectories, observations
-from sparring.core.trajectory_records import TEACHER, TrajectoryRecords
+from sparring.core.trajectory_records import FORCED, TEACHER, TrajectoryRecords
 from sparring.learners.lineups import RIVALS_AT_ONCE, TEACHER_NOISE, draw_lineup
 from sparring.learners.model_free.policy import NetPolicy
 from sparring.learning.tensors import unnest
@@ -39,14 +39,34 @@ class _Demonstrator(Policy):
         return Decision(actions, strays * np.float32(math.log(TEACHER_NOISE)), taught.memory)
 
 
+class _ExploringStarts(Policy):
+    """A policy whose moves are random for the first `steps` [games, seats]. It still sees them."""
+
+    def __init__(self, policy: Policy, steps: Array) -> None:
+        self._policy = policy
+        self._steps = steps
+        self.memory_size = policy.memory_size
+
+    def act(self, view: View, memory: Array, noise: Array) -> Decision:
+        decision = self._policy.act(view, memory, noise)
+        forced = view.state.steps[view.rows] < self._steps[view.rows, view.seats]
+        if forced.any():
+            spec = view.state.spec
+            decision.actions[forced] = random_actions(spec, view.legal[forced], noise[forced])
+            decision.log_probabilities[forced] = FORCED
+        return decision
+
+
 class SelfPlayActor(Actor):
     def __init__(
         self,
         records: TrajectoryRecords,
         make_policy: Callable[[], NetPolicy],
         find_bot: Callable[[str], Policy],
+        exploring_starts: int = 0,
     ) -> None:
         self._records = records
+        self._exploring_starts = exploring_starts
         self._state = records.game.new_state(records.game.most_tables)
         self._policies = [make_policy() for _ in range(1 + RIVALS_AT_ONCE)]
         self._find_bot = functools.cache(find_bot)
@@ -68,6 +88,10 @@ class SelfPlayActor(Actor):
         state, spec = self._state, self._state.spec
         lineup = draw_lineup(() if weights.teacher else weights.opponents, spec, count, rng)
         policies: list[Policy] = [self._policies[0]]
+        if most := self._exploring_starts:
+            # Half of the teams have none, so that a late starter often meets one who is not.
+            steps = rng.integers(1 - most, most + 1, size=(count, spec.sides))
+            policies[0] = _ExploringStarts(policies[0], steps[:, spec.team_of])
         for rival, net in zip(lineup.rivals, self._policies[1:], strict=False):
             if not rival.bot:
                 net.load(rival.exported, weights.tick)

@@ -26,6 +26,7 @@ class ModelFree(Algorithm):
     cannot_learn: tuple[str, ...] = ("instances of many sizes",)
     records: TrajectoryRecords
     plays_league = True
+    exploring_starts = 0
 
     def __init__(self, game: Game, settings: Any) -> None:
         super().__init__(game, settings)
@@ -57,7 +58,8 @@ class ModelFree(Algorithm):
         from sparring.learners.model_free.actor import SelfPlayActor
 
         new_policy = partial(self.new_policy, device, exploring=True)
-        return SelfPlayActor(self.records, new_policy, partial(find_opponent, self.game))
+        find_bot = partial(find_opponent, self.game)
+        return SelfPlayActor(self.records, new_policy, find_bot, self.exploring_starts)
 
     def policy(self, exported: Arrays, device: str) -> Policy:
         policy = self.new_policy(device, exploring=False)

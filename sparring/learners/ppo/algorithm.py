@@ -31,6 +31,7 @@ class Reinforce(ModelFree):
 
     def __init__(self, game: Game, settings: ReinforceSettings) -> None:
         super().__init__(game, settings)
+        self.exploring_starts = settings.exploring_starts
         # A game that is replayed is compiled, and the others step in Python.
         self.learning_share = 0.5 if game.replays else 0.15
         if settings.magnet.weight and not (game.spec.heads and settings.averaging):

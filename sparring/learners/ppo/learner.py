@@ -12,7 +12,7 @@ from sparring.core.arrays import Array, Arrays, ragged_indices
 from sparring.core.records import Batch
 from sparring.core.spec import Spec
 from sparring.core.trajectories import Trajectories
-from sparring.core.trajectory_records import TrajectoryColumns
+from sparring.core.trajectory_records import FORCED, TrajectoryColumns
 from sparring.learners.lineups import IMITATION_REUSE
 from sparring.learners.model_free.learner import ModelFreeLearner
 from sparring.learners.model_free.net import ActorCritic, make_net
@@ -160,7 +160,10 @@ class PpoLearner(ModelFreeLearner, PolicyGradient):
         estimates = self._estimate(
             trajectories.rewards, values[rows], values[rows + 1], *trajectories.endings()
         )
-        advantages = estimates.advantages
+        # Neither net learns from an exploring start. What follows it is the policy's own play.
+        chosen = trajectories.log_probabilities != FORCED
+        advantages = estimates.advantages * chosen
+        returns = np.where(chosen, estimates.returns, estimates.values)
         advantages = (advantages - advantages.mean()) / (advantages.std() + np.float32(1e-8))
         rollout = Rollout(
             observations=observations.index_select(0, net.tensor(rows)),
@@ -169,8 +172,8 @@ class PpoLearner(ModelFreeLearner, PolicyGradient):
             actions=net.tensor(trajectories.actions),
             used_heads=net.tensor(used_heads(net.spec, trajectories.actions)),
             old_log_probs=net.tensor(trajectories.log_probabilities),
-            advantages=net.tensor(advantages),
-            value_targets=net.tensor(self._normalised_returns(estimates.returns)),
+            advantages=net.tensor(advantages * chosen),
+            value_targets=net.tensor(self._normalised_returns(returns)),
             magnet_logits=magnet.index_select(0, net.tensor(rows)),
         )
         return rollout, estimates

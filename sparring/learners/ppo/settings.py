@@ -46,6 +46,9 @@ class Regulariser:
 class ReinforceSettings(UpdateSettings):
     discount: float = setting(0.99, "For each decision", low=0.01, high=1)
     entropy: float = setting(0.01, "The weight of the entropy bonus", low=0, high=10)
+    exploring_starts: int = setting(
+        0, "In self-play, half of the teams move at random for 1 to this many steps", low=0
+    )
     value_weight: float = setting(0.5, "The weight of the value loss", low=0, high=100)
     serve: Literal["auto", "likeliest", "drawn"] = setting(
         "auto", "The action served; auto draws it where there are several teams"

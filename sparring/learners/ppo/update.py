@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from sparring.core.arrays import Array
+from sparring.core.trajectory_records import FORCED
 from sparring.learners.ppo.settings import UpdateSettings
 from sparring.learning import losses
 from sparring.learning.optimizer import Optimizer
@@ -57,7 +58,7 @@ class PolicyGradient(ABC):
     def loss(self, batch: Minibatch) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """The total, the log of each action's probability ratio, and what is logged."""
         log_probs, other_losses, metrics = self.evaluate(batch.inputs)
-        log_ratios = log_probs - batch.old_log_probs
+        log_ratios = (log_probs - batch.old_log_probs) * (batch.old_log_probs != FORCED)
         if self._settings.clip:
             policy = losses.clipped_loss(log_ratios, batch.advantages, self._settings.clip)
         else:
