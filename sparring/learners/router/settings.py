@@ -23,10 +23,10 @@ class FitSettings(MuonSettings):
     )
     decisions: int = setting(128, "Trained on, for each instance", low=1, high=100_000)
     clip: float = setting(0.3, "A probability's ratio is clipped to a factor of 1 + this", low=0)
-    entropy: float = setting(0.002, "The weight of the entropy bonus", low=0, high=10)
+    entropy: float = setting(0.02, "The weight of the entropy bonus", low=0, high=10)
     kinship: float = setting(15.0, "Of the auxiliary loss: which cities share a tour", low=0)
     forecast: float = setting(5.0, "Of the auxiliary loss: the longest tour's length", low=0)
-    best_weight: float = setting(1.5, "Of each instance's best rollout; others have 1", low=1)
+    best_weight: float = setting(6.0, "Of each instance's best rollout; others have 1", low=1)
     mean_weight: float = setting(0.05, "Of the mean tour in the cost, beside the longest", low=0)
 
 
