@@ -217,6 +217,11 @@ def test_exploring_starts_are_random_first_moves_of_half_of_the_learners_teams()
     assert moved[forced].mean() == pytest.approx(0.5, abs=0.07)
 
 
+def test_an_exploring_start_is_shorter_than_a_game():
+    with pytest.raises(InputError, match="must be under 9, the most steps in a game of tictactoe"):
+        algorithm_of("tictactoe", "ppo", exploring_starts=9)
+
+
 def test_an_exploring_start_is_remembered_and_teaches_neither_policy_nor_critic():
     learner, trajectories, teams = learned_a_little("lanes", exploring_starts=8, **RECURRENT)
     rollout, _ = learner.rollout(trajectories, teams)

@@ -32,6 +32,11 @@ class Reinforce(ModelFree):
     def __init__(self, game: Game, settings: ReinforceSettings) -> None:
         super().__init__(game, settings)
         self.exploring_starts = settings.exploring_starts
+        if settings.exploring_starts >= game.spec.longest:
+            raise InputError(
+                f"learner.exploring_starts must be under {game.spec.longest}, the most steps in a "
+                f"game of {game.name}, or some games would be random to their end."
+            )
         # A game that is replayed is compiled, and the others step in Python.
         self.learning_share = 0.5 if game.replays else 0.15
         if settings.magnet.weight and not (game.spec.heads and settings.averaging):
