@@ -17,6 +17,8 @@ from sparring.recipes.recipe import Recipe, read_game
 
 MAX_BYTES = 1 << 20
 MAX_CHAIN = 16
+# These flags drop the settings that no longer apply, which must not be those of other flags.
+_FIRST = {"game.name": 0, "learner.name": 0, "learner.net.kind": 1}
 
 
 def built_in() -> dict[str, Path]:
@@ -35,8 +37,9 @@ def load_recipe(
 
     Where it names no learner, all that it leaves out is picked. What is fixed is then taken
     from the model's `earlier` recipe, so that it trains on when a later release picks otherwise.
+    So it is too where a built-in recipe has another kind of net than the model.
     """
-    written = _read_source(source)
+    written = _read_source(source, earlier)
     table = _with_flags(written, overrides)
     learner = _learner_name(table)
     if not _learner_name(written):
@@ -74,7 +77,7 @@ def anchored_override(text: str) -> str:
     value: Any = _anchored(_read_override(text), Path())
     if value == _read_override(text):
         return text
-    key = text.partition("=")[0].strip()
+    key = _key_of(text)
     for name in key.split("."):
         value = value[name]
     from sparring.recipes.writing import toml_value
@@ -82,10 +85,12 @@ def anchored_override(text: str) -> str:
     return f"{key}={toml_value(value)}"
 
 
-def _read_source(source: str) -> dict[str, Any]:
+def _read_source(source: str, earlier: Recipe | None = None) -> dict[str, Any]:
     if source.lower().endswith(".py"):
         raise InputError(f"Name the class too, as in {source}:MyClass.")
-    return {"game": game_table(source)} if names_a_game(source) else _read_chain(source, Path(), 0)
+    if names_a_game(source):
+        return {"game": game_table(source)}
+    return _read_chain(source, Path(), 0, earlier)
 
 
 def _learner_name(table: dict[str, Any]) -> Any:
@@ -95,9 +100,13 @@ def _learner_name(table: dict[str, Any]) -> Any:
 
 
 def _with_flags(table: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    for override in overrides:
+    for override in sorted(overrides, key=lambda text: _FIRST.get(_key_of(text), 2)):
         table = overridden(table, _anchored(_read_override(override), Path()))
     return table
+
+
+def _key_of(override: str) -> str:
+    return override.partition("=")[0].strip()
 
 
 def recipe_of_game(game: str) -> Recipe:
@@ -113,16 +122,30 @@ def adjusted(recipe: Recipe, overrides: Sequence[str]) -> Recipe:
     return changed
 
 
-def _read_chain(source: Any, folder: Path, depth: int) -> dict[str, Any]:
+def _read_chain(
+    source: Any, folder: Path, depth: int, earlier: Recipe | None = None
+) -> dict[str, Any]:
     if not isinstance(source, str):
         raise InputError(f"extends must name a recipe or a file, not {source!r}.")
     if depth > MAX_CHAIN:
         raise InputError(f"{source} extends itself, or a chain of more than {MAX_CHAIN} recipes.")
     path = built_in().get(source) or folder / Path(source).expanduser()
     table = _anchored(_read_file(path, source), path.parent)
-    if "extends" not in table:
-        return table
-    return overridden(_read_chain(table.pop("extends"), path.parent, depth + 1), table)
+    ours = source in built_in()
+    if "extends" in table:
+        base = _read_chain(table.pop("extends"), path.parent, depth + 1, None if ours else earlier)
+        table = overridden(base, table)
+    return _keeping_kind_of_net(table, earlier) if ours and earlier else table
+
+
+def _keeping_kind_of_net(table: dict[str, Any], earlier: Recipe) -> dict[str, Any]:
+    """The learner's other settings suit its net, so the model keeps them all."""
+    ours, kept = table["learner"], earlier.to_table()["learner"]
+    kind = ours.get("net", {}).get("kind")
+    same_learner = all(ours.get(key) == kept.get(key) for key in ("name", "model"))
+    if kind and same_learner and kind != kept["net"]["kind"]:
+        return table | {"learner": kept}
+    return table
 
 
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -9,6 +9,10 @@ from sparring.core.settings import check_table_name, validate
 START = "from_steps"
 MAX_PHASES = 16
 _OF_SELF_PLAY = ("steps_per_tick", "ticks_per_round")
+_OF_GRAPH_NET = {
+    "net": {"kind": 0, "representation_blocks": 0, "dynamics_blocks": 0, "prediction_blocks": 0},
+    "fit": {"observation_weight": 0},
+}
 
 
 def read_phases(table: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -71,13 +75,17 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _without_what_no_longer_applies(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
-    """Pattern tables and exact endgames belong to one game, and to an mlp and to AlphaZero."""
+    """Pattern tables and exact endgames belong to one game, and to an mlp and to AlphaZero. A
+    graph net's settings suit no other game or kind of net."""
     asked, other_game = _dotted(changes), _names_another(base.get("game"), changes.get("game"))
     dropped: dict[str, Any] = {}
-    if other_game or asked.get("learner.net.kind") == "resnet":
+    if other_game or asked.get("learner.net.kind", "mlp") != "mlp":
         dropped |= {"net": {"patterns": 0}}
     if other_game or asked.get("learner.model") == "learned":
         dropped |= {"search": {"endgame": 0}, "test_search": {"endgame": 0}}
+    other_kind = asked.get("learner.net.kind", "graph") != "graph"
+    if _dotted(base).get("learner.net.kind") == "graph" and (other_game or other_kind):
+        dropped = merge(dropped, _OF_GRAPH_NET)
     return _without(base, {"learner": dropped}) if isinstance(base.get("learner"), dict) else base
 
 

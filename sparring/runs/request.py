@@ -101,7 +101,7 @@ class Request:
             return self.recipe, []
         registry.name_files(self.model, self.recipe.own_files())
         earlier = checked_player(registry, staging).recipe
-        recipe = self._reload(earlier) if self.is_picked else self.recipe
+        recipe = self._reload(earlier)
         if production := registry.version(self.model, PRODUCTION):
             checked_player(registry, production)
         if not self._seed_given:

@@ -26,7 +26,13 @@ from sparring.learning.optimizer import orthogonalised
 from sparring.recipes.files import load_recipe
 
 KINDS = {
-    "mlp": ["connect4", "learner.net.history=2", "learner.search.root=puct"],
+    "mlp": [
+        "connect4",
+        "learner.net.kind=mlp",
+        "learner.net.history=2",
+        "learner.search.root=puct",
+    ],
+    "graph": ["connect4", "learner.net.history=1", "learner.net.representation_blocks=1"],
     "rules": ["connect4-alphazero", "learner.fit.optimizer=adam", "learner.reanalyse.ratio=1"],
     "resnet": ["gomoku", "game.size=6", "learner.net.history=1"],
     "one player": ["cartpole-muzero"],
@@ -282,6 +288,7 @@ def test_audit_finds_a_game_that_was_left_unfinished():
         ("leduc", ["learner.name=muzero"], "cannot learn leduc, which has hidden information"),
         ("connect4", ["learner.name=nfsp"], "NFSP is for the heads-up poker games"),
         ("cartpole-muzero", ["learner.net.kind=resnet"], "needs a board"),
+        ("othello", ["learner.net.kind=graph"], "is for tictactoe, connect4 and gomoku"),
         ("cartpole-muzero", ["learner.targets.discount=1"], "discount below 1"),
         ("connect4", ["learner.search.simulations=0"], "at least 2"),
         ("connect4", ["judges.champion.bar=0.3"], "takes no bar"),

@@ -118,6 +118,15 @@ def test_an_untrusted_export_runs_neither_a_file_of_its_own_by_whole_path_nor_an
             "observation legal",
         ),
         (
+            "connect4",
+            [
+                *SMALL_MUZERO,
+                "learner.test_search.simulations=0",
+                "learner.net.representation_blocks=1",
+            ],
+            "observation legal",
+        ),
+        (
             example("kalah.py:Kalah"),
             [*SMALL_MUZERO, "learner.test_search.simulations=0"],
             "observation legal",

@@ -9,6 +9,7 @@ from sparring.core.game import Game
 from sparring.core.learner import Actor, Algorithm, Learner
 from sparring.games.adapters.game import OutsideGame
 from sparring.games.boards.game import Board
+from sparring.games.boards.in_a_row import InARow
 from sparring.learners.muzero.observed import ObservedPositions, TurnPositions
 from sparring.learners.muzero.records import SearchRecords
 from sparring.learners.muzero.settings import MuZeroSettings
@@ -51,6 +52,8 @@ class MuZero(Algorithm):
             )
         elif net.kind == "resnet" and len(game.spec.shape) < 3:
             raise InputError(f"A ResNet needs a board, and {game.name} has none. Use an mlp.")
+        if net.kind == "graph" and not isinstance(game, InARow):
+            raise InputError('learner.net.kind = "graph" is for tictactoe, connect4 and gomoku.')
         self.records = SearchRecords(game, self.positions)
         if net.module and (net.kind != "mlp" or net.history):
             raise InputError('learner.net.module needs net.kind = "mlp" and net.history = 0.')

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sparring.learners.muzero.nets import Net
+from sparring.learners.muzero.net import Net
 from sparring.learning.tensors import to_device
 from sparring.search.tensor_trees import TensorPrediction
 

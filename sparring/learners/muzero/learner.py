@@ -13,7 +13,8 @@ from sparring.core.learner import Learner
 from sparring.core.records import Batch, count_steps
 from sparring.learners.lineups import IMITATION_REUSE, is_teachers
 from sparring.learners.muzero.losses import Targets, targets_of, unroll, unrolled_losses
-from sparring.learners.muzero.nets import Net, make_net
+from sparring.learners.muzero.net import Net
+from sparring.learners.muzero.nets import make_net
 from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.planner import NetPlanner
 from sparring.learners.muzero.records import SearchRecords

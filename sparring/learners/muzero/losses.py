@@ -10,7 +10,7 @@ from torch import Tensor
 from sparring.core.arrays import Array, permuted
 from sparring.core.compiled import compiled
 from sparring.core.copyable import Frames, Positions
-from sparring.learners.muzero.nets import Net
+from sparring.learners.muzero.net import Net
 from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.replay import Replay
 from sparring.learners.muzero.settings import FitSettings, MuZeroSettings

@@ -12,7 +12,7 @@ from sparring.core.policy import View, finite_outputs
 from sparring.games.adapters.copying import Chance
 from sparring.games.boards.tensor_rules import tensor_rules
 from sparring.learners.muzero.inference import Inference
-from sparring.learners.muzero.nets import Net
+from sparring.learners.muzero.net import Net
 from sparring.learners.muzero.observed import TurnPositions
 from sparring.learners.muzero.settings import MuZeroSettings
 from sparring.learners.muzero.tensor_models import TensorLearnedModel, TensorRulesModel

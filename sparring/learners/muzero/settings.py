@@ -21,7 +21,9 @@ from sparring.search.mcts import SearchSettings
 
 @dataclass(frozen=True)
 class NetSettings:
-    kind: Literal["mlp", "resnet"] = setting("mlp", "mlp, or resnet for a board", fixed=True)
+    kind: Literal["mlp", "resnet", "graph"] = setting(
+        "mlp", "mlp, resnet for a board, or graph for one that is won by a line", fixed=True
+    )
     width: int = setting(128, "Units, or a ResNet's channels", low=4, high=2048, grows=True)
     representation_blocks: int = setting(2, "Of two layers each", low=0, high=40, grows=True)
     dynamics_blocks: int = setting(2, "Of two layers each", low=1, high=40, grows=True)
