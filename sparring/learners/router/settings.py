@@ -37,4 +37,4 @@ class RouterSettings:
     fit: FitSettings = FitSettings()
     instances: int = setting(16, "Of one size, in an update", low=1, high=4096)
     rollouts: int = setting(14, "Of each instance; their mean is the baseline", low=2, high=1024)
-    temperature: float = setting(1.0, "For best-of-K, not for training", low=0.01, high=100)
+    temperature: float = setting(1.3, "For best-of-K, not for training", low=0.01, high=100)
