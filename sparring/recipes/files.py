@@ -140,7 +140,7 @@ def _read_chain(
 
 def _keeping_kind_of_net(table: dict[str, Any], earlier: Recipe) -> dict[str, Any]:
     """The learner's other settings suit its net, so the model keeps them all."""
-    ours, kept = table["learner"], earlier.to_table()["learner"]
+    ours, kept = table.get("learner", {}), earlier.to_table()["learner"]
     kind = ours.get("net", {}).get("kind")
     same_learner = all(ours.get(key) == kept.get(key) for key in ("name", "model"))
     if kind and same_learner and kind != kept["net"]["kind"]:
