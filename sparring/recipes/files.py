@@ -77,7 +77,7 @@ def anchored_override(text: str) -> str:
     value: Any = _anchored(_read_override(text), Path())
     if value == _read_override(text):
         return text
-    key = _key_of(text)
+    key = override_key(text)
     for name in key.split("."):
         value = value[name]
     from sparring.recipes.writing import toml_value
@@ -100,12 +100,12 @@ def _learner_name(table: dict[str, Any]) -> Any:
 
 
 def _with_flags(table: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    for override in sorted(overrides, key=lambda text: _FIRST.get(_key_of(text), 2)):
+    for override in sorted(overrides, key=lambda text: _FIRST.get(override_key(text), 2)):
         table = overridden(table, _anchored(_read_override(override), Path()))
     return table
 
 
-def _key_of(override: str) -> str:
+def override_key(override: str) -> str:
     return override.partition("=")[0].strip()
 
 

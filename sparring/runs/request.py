@@ -17,7 +17,7 @@ from sparring.infra.services.ray_cluster import local_cores
 from sparring.infra.store.base import Store
 from sparring.infra.store.opening import open_store
 from sparring.infra.workers.placement import no_gpu, require_cores
-from sparring.recipes.files import is_picked, load_recipe
+from sparring.recipes.files import is_picked, load_recipe, override_key
 from sparring.recipes.recipe import Recipe
 from sparring.recipes.sections import Limit
 from sparring.registry.datasets import Dataset
@@ -51,7 +51,7 @@ class Request:
         self.is_picked = is_picked(recipe)
         self.start_from = start_from
         self._reload = functools.partial(load_recipe, recipe, overrides)
-        self._seed_given = any(text.partition("=")[0].strip() == "seed" for text in overrides)
+        self._seed_given = "seed" in map(override_key, overrides)
 
         if rounds is not None and rounds < 1:
             raise InputError(f"rounds must be at least 1, not {rounds}.")
