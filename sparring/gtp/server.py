@@ -12,7 +12,7 @@ from sparring.core.errors import InputError
 from sparring.core.policy import Policy, View
 from sparring.games.boards.game import Board
 from sparring.games.boards.othello import PASS, Othello
-from sparring.gtp.vertices import COLOURS, action_at, cell_at, vertices_played
+from sparring.gtp.vertices import action_at, cell_at, diagram, vertices_played
 
 _SYNTAX = "syntax error"
 
@@ -44,7 +44,7 @@ class Server:
             "genmove": self._genmove,
             "reg_genmove": lambda colour: self._choice(colour)[0],
             "undo": self._undo,
-            "showboard": lambda: "\n" + board.show(self._states[-1], 0, COLOURS),
+            "showboard": lambda: "\n" + diagram(board, self._states[-1]),
             "final_score": self._final_score,
         }
         if isinstance(board, Othello):

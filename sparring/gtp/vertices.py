@@ -2,9 +2,11 @@
 
 import re
 
+import numpy as np
+
 from sparring.core.copyable import CopyableState
 from sparring.core.errors import InputError
-from sparring.games.boards.game import Board
+from sparring.games.boards.game import STONES, Board
 from sparring.games.boards.othello import Othello
 
 COLOURS = ("black", "white")
@@ -40,6 +42,13 @@ def action_at(board: Board, state: CopyableState, row: int, vertex: str) -> int:
         ):
             return int(action[0])
     raise InputError(f"{vertex} is an illegal move.")
+
+
+def diagram(board: Board, state: CopyableState) -> str:
+    """Labelled with vertices, which are not the names that the game gives its cells."""
+    marks = np.array([".", *STONES])[board.first_sees(state).astype(int)].reshape(board.rows, -1)
+    lines = (f"{_turned(board, line) + 1:>2} {' '.join(row)}" for line, row in enumerate(marks))
+    return "\n".join(["   " + " ".join(_COLUMNS[: board.columns]), *lines, "X: black   O: white"])
 
 
 def _turned(board: Board, line: int) -> int:

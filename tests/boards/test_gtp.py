@@ -60,7 +60,7 @@ def test_rows_count_from_the_bottom_and_columns_skip_i():
         "=",
     ]
     *_, board = replies("gomoku", "play b J1", "showboard")
-    assert " 9 . . . . . . . . X" in board
+    assert " 1 . . . . . . . . X" in board and "G H J" in board
     three = [
         f"play {colour} {vertex}"
         for colour, vertex in zip("bwbwb", ["A1", "A2", "B1", "B2", "C1"], strict=True)

@@ -154,12 +154,16 @@ class Board(Copyable, TextGame):
         last = self.action_names[: self.rows * self.columns][-1]
         return f"a {self.action_kind} from {self.action_names[0]} to {last}"
 
+    def first_sees(self, state: CopyableState) -> Array:
+        """At one table, 1 for each stone of the first player, and -1 for the other's."""
+        stones: Array = self.stones(state.now(np.arange(1)))[0] * (-1) ** int(state.steps[0])
+        return stones
+
     def _draw(self, state: CopyableState) -> str:
-        first_sees = self.stones(state.now(np.arange(1)))[0] * (-1) ** int(state.steps[0])
         by_column = self.spec.choices == self.columns
         numbered = self.action_names[0].isdigit() and not by_column
         marks = []
-        for cell, stone in enumerate(first_sees.tolist()):
+        for cell, stone in enumerate(self.first_sees(state).tolist()):
             empty = self.action_names[cell] if numbered else "."
             marks.append(STONES[stone < 0] if stone else empty)
         lines = [" ".join(row) for row in np.reshape(marks, (self.rows, self.columns))]
