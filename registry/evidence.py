@@ -62,18 +62,22 @@ def resume_alpha_spending(versions: Sequence[Version]) -> AlphaSpending:
     return AlphaSpending.from_tag(stored) if stored and not stored["closed"] else AlphaSpending()
 
 
-def last_plateau(versions: Sequence[Version]) -> Plateau:
+def last_plateau(versions: Sequence[Version], staging: Version | None) -> Plateau:
+    """Along its ancestry, so that tests which were rolled back do not count."""
+    line, wanted = [], staging.number if staging else 0
+    for version in reversed(versions):
+        if version.number == wanted:
+            line.append(version)
+            wanted = version.origin.parent
     with contextlib.suppress(KeyError, TypeError):
-        return Plateau(**_last_verdict(versions)[1]["plateau"])
+        return Plateau(**_last_verdict(line[::-1])[1]["plateau"])
     return Plateau()
 
 
 def why_stuck(versions: Sequence[Version], staging: Version | None) -> str | None:
     """With what to try, for a model that has no phase left."""
-    plateau = last_plateau(versions)
-    # After a rollback it is not known.
-    holds = staging is not None and staging.origin.steps >= plateau.steps
-    return f"{plateau} {ADVICE}" if holds and plateau.stuck and plateau.last_phase else None
+    plateau = last_plateau(versions, staging)
+    return f"{plateau} {ADVICE}" if plateau.stuck and plateau.last_phase else None
 
 
 def _last_verdict(versions: Sequence[Version]) -> tuple[Version | None, dict[str, Any]]:

@@ -30,7 +30,7 @@ class Origin:
     checkpoint: str  # a key of the store
     checkpoint_sha256: str
     seconds: int = 0
-    phase: int = 0
+    phase: str = ""  # its name
 
     def same_round(self, other: "Origin") -> bool:
         """Whether one is the other played again, as after a kill just before staging moved."""

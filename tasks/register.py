@@ -50,7 +50,7 @@ def register(training: Training, candidate: Candidate) -> Version | None:
         checkpoint=candidate.checkpoint,
         checkpoint_sha256=checkpoint_sha256,
         seconds=(round_.parent.origin.seconds if round_.parent else 0) + candidate.seconds,
-        phase=round_.recipe.phase,
+        phase=round_.recipe.phase_name,
     )
     data = Data(
         games=sum(shard.games for shard in shards),

@@ -65,7 +65,7 @@ def test_a_setting_of_the_user_holds_in_inherited_phases(phased):
         ("phases.last.learner.net.widht=5", "phases.last: .*Did you mean learner.net.width"),
         ("phases.last.game.size=5", "cannot change game.size"),
         ("phases.last.learner.name=ppo", "cannot change learner.name"),
-        ("phases.last.from_steps=10", "must be above"),
+        ("phases.last.from_steps=-1", "must be at least 0"),
         ("phases.last=3", "phases.last must be a table"),
         ("phases=3", "phases must be a table"),
     ],
@@ -80,15 +80,28 @@ def test_stuck_takes_both_enough_tests_and_twice_the_steps_and_starts_the_next_p
     plateau = Plateau().after_test(recipe, 1000, gained=True)
     for steps in (1100, 1200, 1300, 1999):
         plateau = plateau.after_test(recipe, steps, gained=False)
-        assert next_recipe(recipe, 0, steps, plateau).phase == 0
+        assert next_recipe(recipe, "", steps, plateau).phase == 0
     assert not Plateau().after_test(recipe, 10, True).after_test(recipe, 5000, False).stuck
     stuck = plateau.after_test(recipe, 2000, gained=False)
-    assert next_recipe(recipe, 0, 2000, stuck).phase == 1
-    assert next_recipe(recipe, 1, 2100, stuck).phase == 1
-    assert next_recipe(recipe, 0, 1500, stuck).phase == 0, "a rollback gets a new chance"
-    assert next_recipe(load_recipe(phased, ["learner.fit.rate=0.1"]), 0, 2000, stuck).phase == 0
+    assert next_recipe(recipe, "", 2000, stuck).phase == 1
+    assert next_recipe(recipe, "wider", 2100, stuck).phase == 1
+    assert next_recipe(recipe, "", 1500, stuck).phase == 0, "a rollback gets a new chance"
+    assert next_recipe(load_recipe(phased, ["learner.fit.rate=0.1"]), "", 2000, stuck).phase == 0
     assert not stuck.after_test(recipe, 2100, gained=True).stuck
-    assert next_recipe(recipe, 0, 10_000, Plateau()).phase == 1
+    assert next_recipe(recipe, "", 10_000, Plateau()).phase == 1
+
+
+def test_a_model_keeps_its_phase_when_others_are_added_or_removed(phased):
+    recipe = load_recipe(phased, ["phases.first.from_steps=10", "phases.huge.from_steps=1e9"])
+    assert list(recipe.phases) == ["first", "wider", "huge", "last"]
+    for name, steps, resumed in [("wider", 2e4, "wider"), ("gone", 2e4, "wider"), ("gone", 5, "")]:
+        assert next_recipe(recipe, name, steps, Plateau()).phase_name == resumed
+
+
+def test_an_inherited_phase_for_a_stuck_model_is_not_begun_by_one_of_the_user():
+    recipe = load_recipe("connect4", ["phases.own.learner.fit.rate=0", "phases.own.from_steps=9"])
+    later = next_recipe(recipe, "", 10**9, Plateau()).learner.settings
+    assert (later.fit.rate, later.net) == (0, recipe.learner.settings.net)
 
 
 def answers(algorithm, exported):
@@ -179,3 +192,14 @@ def test_a_picked_recipe_goes_on_from_its_last_phase(tmp_path):
     (path := tmp_path / "picked.toml").write_text(f'game.name = "tictactoe"\n{phases}')
     grown = load_recipe(str(path)).in_phase(2)
     assert load_recipe(str(path), earlier=grown).in_phase(2).learner == grown.learner
+
+
+def test_a_picked_recipe_applies_its_phases_over_its_own_settings_in_every_run(tmp_path):
+    (path := tmp_path / "picked.toml").write_text(
+        'game.name = "tictactoe"\nlearner.net.width = 64\n'
+        "[phases.a]\nlearner.net.width = 200\nself_play.ticks_per_round = 7"
+    )
+    grown = load_recipe(str(path)).in_phase(1)
+    assert load_recipe(str(path), earlier=grown).resumed("a", 0) == grown
+    edited = load_recipe(str(path), ["phases.a.learner.net.width=300"], grown)
+    assert edited.resumed("a", 0).learner.settings.net.width == 300

@@ -47,9 +47,9 @@ class Plateau:
         )
 
 
-def next_recipe(recipe: Recipe, phase: int, steps: int, plateau: Plateau) -> Recipe:
+def next_recipe(recipe: Recipe, phase_name: str, steps: int, plateau: Plateau) -> Recipe:
     """For a model of so many steps, which has been in that phase."""
-    current = recipe.in_phase(phase)
+    current = recipe.resumed(phase_name, steps)
     following = current.phase + plateau.holds_for(current, steps)
     return recipe.in_phase(max(following, phase_due(recipe.phases, steps)))
 

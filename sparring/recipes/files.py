@@ -7,11 +7,11 @@ from typing import Any
 
 from sparring.core.errors import InputError
 from sparring.core.own_files import anchored
-from sparring.core.settings import suggest
+from sparring.core.settings import suggest, validate
 from sparring.core.text import Missing, Unreadable, read_text, toml_slip
 from sparring.recipes.game_names import game_table, names_a_game
 from sparring.recipes.named_files import named_bots, named_classes
-from sparring.recipes.phases import overridden
+from sparring.recipes.phases import merge, overridden, read_phases, without_changes
 from sparring.recipes.picking import pick_recipe, pick_rules
 from sparring.recipes.recipe import Recipe, read_game
 
@@ -52,13 +52,20 @@ def load_recipe(
         table["game"] = rules | table["game"]
         picked = pick_recipe(read_game(table), learner, own_net, reasons)
         if earlier and earlier.learner.name == picked["learner"]["name"]:
-            picked |= {"learner": earlier.to_table()["learner"], "phase": earlier.phase}
+            picked = merge(picked, _before_its_phases(earlier, table))
         table = overridden(picked, table)
     elif not table.get("judges"):
         table["judges"] = pick_recipe(read_game(table), learner)["judges"]
     recipe = Recipe.from_table(table)
     recipe.check()
     return recipe
+
+
+def _before_its_phases(earlier: Recipe, table: dict[str, Any]) -> Any:
+    """The model's learner, without what the phases of `table` will set again."""
+    phases = read_phases(validate(dict[str, Any], table.get("phases", {}), "phases"))
+    begun = [phases[name] for name in list(earlier.phases)[: earlier.phase] if name in phases]
+    return without_changes({"learner": earlier.to_table()["learner"]}, begun)
 
 
 def is_picked(source: str) -> bool:
@@ -142,9 +149,8 @@ def _keeping_kind_of_net(table: dict[str, Any], earlier: Recipe) -> dict[str, An
     """The learner's other settings suit its net, so the model keeps them all."""
     ours, kept = table.get("learner", {}), earlier.to_table()["learner"]
     kind = ours.get("net", {}).get("kind")
-    same_learner = all(ours.get(key) == kept.get(key) for key in ("name", "model"))
-    if kind and same_learner and kind != kept["net"]["kind"]:
-        return table | {"learner": kept}
+    if kind and ours["name"] == kept["name"] and kind != kept["net"]["kind"]:
+        return overridden(table | {"learner": kept}, {"learner": {"model": ours["model"]}})
     return table
 
 

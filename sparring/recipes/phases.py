@@ -1,6 +1,8 @@
 """A recipe's phases: changes of settings that a model goes through as its training grows."""
 
-from collections.abc import Mapping
+import functools
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sparring.core.errors import InputError
@@ -16,19 +18,17 @@ _OF_GRAPH_NET = {
 
 
 def read_phases(table: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """By name, in their order."""
+    """By name, in the order of their steps. Those with none come last, or else a phase that was
+    meant for a stuck model would be started by any that follows it."""
     if len(table) > MAX_PHASES:
         raise InputError(f"A recipe has at most {MAX_PHASES} phases, not {len(table)}.")
     phases = {
         name: validate(dict[str, Any], each, f"phases.{name}") for name, each in table.items()
     }
-    reached = 0
+    starts = {}
     for name, phase in phases.items():
         check_table_name(name, "phase")
-        start = validate(int, phase.get(START, 0), f"phases.{name}.{START}", 0)
-        if 0 < start <= reached:
-            raise InputError(f"phases.{name}.{START} must be above that of the phase before it.")
-        reached = start or reached
+        starts[name] = validate(int, phase.get(START, 0), f"phases.{name}.{START}", 0) or math.inf
         for key in _dotted(changes_of(phase)):
             section, _, rest = key.partition(".")
             of_learner = section == "learner" and rest not in ("", "name")
@@ -37,7 +37,7 @@ def read_phases(table: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
                     f"phases.{name} cannot change {key}. A phase has {START}, the learner's "
                     f"settings, and self_play's {' and '.join(_OF_SELF_PLAY)}."
                 )
-    return phases
+    return {name: phases[name] for name in sorted(phases, key=starts.__getitem__)}
 
 
 def changes_of(phase: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,6 +48,11 @@ def phase_due(phases: Mapping[str, Mapping[str, Any]], steps: int) -> int:
     """The last one, counted from 1, that begins by so many steps. 0 is the recipe as it stands."""
     starts = enumerate((phase.get(START, 0) for phase in phases.values()), 1)
     return max((number for number, start in starts if 0 < start <= steps), default=0)
+
+
+def without_changes(table: Mapping[str, Any], phases: Iterable[Mapping[str, Any]]) -> Any:
+    """Without the settings that those phases change."""
+    return functools.reduce(_without, phases, table)
 
 
 def overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

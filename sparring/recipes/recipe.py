@@ -26,7 +26,7 @@ from sparring.core.settings import (
 )
 from sparring.games.opponents import find_opponent
 from sparring.recipes.named_files import named_bots, named_classes
-from sparring.recipes.phases import MAX_PHASES, changes_of, merge, read_phases
+from sparring.recipes.phases import MAX_PHASES, changes_of, merge, phase_due, read_phases
 from sparring.recipes.sections import (
     Agents,
     Compute,
@@ -138,6 +138,18 @@ class Recipe:
         for phase in pending:
             table = merge(table, changes_of(phase))
         return Recipe.from_table(table | {"phase": self.phase + len(pending)}) if pending else self
+
+    @property
+    def phase_name(self) -> str:
+        """Empty before the first."""
+        return ["", *self.phases][: self.phase + 1][-1]
+
+    def resumed(self, phase_name: str, steps: int) -> "Recipe":
+        """In the phase of a version. Phases may since have been added or removed, so it goes by the
+        name, or by the version's steps if that is gone."""
+        names = ["", *self.phases]
+        known = phase_name in names
+        return self.in_phase(names.index(phase_name) if known else phase_due(self.phases, steps))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """On its way to a Ray worker, a recipe takes the user's own files along."""

@@ -1,6 +1,6 @@
 """A run's rounds and time: which round is the last, and which judges there is time for.
 
-A time budget may influence nothing else, so that training repeats exactly.
+A time budget may influence nothing else, so that training repeats exactly within a phase.
 """
 
 import math

@@ -58,7 +58,9 @@ class Generation:
         self._version = settled_staging(self._registry, self._store, self._model)
         player = str(self._version or "")
         if player != self._player:
-            recipe = self._recipe.in_phase(self._version.origin.phase if self._version else 0)
+            recipe, origin = self._recipe, self._version and self._version.origin
+            if origin:
+                recipe = recipe.resumed(origin.phase, origin.steps)
             start_learner(self._pool, self._registry, recipe, self._version)
             say(f"Adding games of {player or 'an untrained learner'} to {self._dataset.name}.")
             self._player = player

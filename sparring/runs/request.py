@@ -106,7 +106,7 @@ class Request:
             checked_player(registry, production)
         if not self._seed_given:
             recipe = dataclasses.replace(recipe, seed=earlier.seed)
-        current = recipe.in_phase(earlier.phase)
+        current = recipe.resumed(staging.origin.phase, staging.origin.steps)
         if refused := current.refused_since(earlier):
             raise InputError(
                 f"{staging} cannot go on with another game, network or buffer: "

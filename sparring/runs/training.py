@@ -76,7 +76,7 @@ def start_training(request: Request) -> Iterator["Training"]:
     with request.trainer_lock():
         recipe, changes = request.continued(registry)
         staging = registry.version(request.model, STAGING)
-        plateau = last_plateau(registry.versions(request.model) if staging else [])
+        plateau = last_plateau(registry.versions(request.model) if staging else [], staging)
         if staging and gives_up(recipe, staging.origin.phase, staging.origin.steps, plateau):
             raise NothingToGain(f"{plateau} {ADVICE} To train on as it is, set plateau.go_on.")
         if request.is_picked and staging is None:
@@ -95,7 +95,7 @@ def start_training(request: Request) -> Iterator["Training"]:
                     yield training
 
 
-def gives_up(recipe: Recipe, phase: int, steps: int, plateau: Plateau) -> bool:
+def gives_up(recipe: Recipe, phase: str, steps: int, plateau: Plateau) -> bool:
     """Whether this is a scheduled run of a model that is stuck, with no phase left."""
     stuck = plateau.holds_for(next_recipe(recipe, phase, steps, plateau), steps)
     return stuck and not recipe.plateau.go_on and bool(this_run().auto_scheduled)
@@ -125,8 +125,7 @@ class Training:
         self.report = report
         # The version that the learner holds, untouched: 0 is a new learner, None is unknown.
         self._loaded: int | None = None
-        versions = registry.versions(self.model)
-        self.plateau = last_plateau(versions)
+        self.plateau = Plateau()
         self._announce(self._follow_staging())
 
         # The budget's clock starts here, after start-up.
@@ -134,7 +133,7 @@ class Training:
         self._seconds_counted = 0
         self.monitor = RunMonitor(self.budget.share_done, pool.cancelled)
         self.schedule = Schedule({name: judging for name, (judging, _) in recipe.judges.items()})
-        alpha_spending = resume_alpha_spending(versions)
+        alpha_spending = resume_alpha_spending(registry.versions(self.model))
         self.evaluator = Evaluator(recipe, pool, alpha_spending, pool.judging_clock)
         self.is_last_round = False
         # Of the round that ended last, until it has been registered and judged.
@@ -215,7 +214,7 @@ class Training:
         phase starts from one."""
         needed = self.recipe.league.size or self.budget.needs_gate_cost
         if self.candidate:
-            following = self._recipe_after(self.recipe.phase, self.candidate.learned.steps)
+            following = self._recipe_after(self.recipe.phase_name, self.candidate.learned.steps)
             needed = needed or following.phase != self.recipe.phase
         return bool(needed) or self.lineage.staging_has_moved()
 
@@ -236,15 +235,16 @@ class Training:
             self.reserve_for_gate(_time_judges(self, version))
         self.is_last_round = budget.is_last()
         if self.candidate and not self.is_last_round:
-            now = self.recipe.phase, self.candidate.learned.steps
+            now = self.recipe.phase_name, self.candidate.learned.steps
             grows = self._recipe_after(*now).changes_since(self.recipe, only_fixed=True)
             # With no time for a new net to catch up, that is left to the next run's start.
             too_late = bool(grows) and not budget.has_room_for(CATCH_UP_ROUNDS)
             self.is_last_round = too_late or gives_up(self._first_recipe, *now, self.plateau)
 
     def note_test(self, version: Version, gained: bool) -> None:
-        recipe, was_stuck = self._first_recipe.in_phase(version.origin.phase), self.plateau.stuck
-        self.plateau = self.plateau.after_test(recipe, version.origin.steps, gained)
+        steps, was_stuck = version.origin.steps, self.plateau.stuck
+        recipe = self._first_recipe.resumed(version.origin.phase, steps)
+        self.plateau = self.plateau.after_test(recipe, steps, gained)
         if self.plateau.stuck and not was_stuck:
             say(f"{self.plateau} {ADVICE if self.plateau.last_phase else 'The next phase starts.'}")
 
@@ -298,18 +298,20 @@ class Training:
         """Puts the learner where `staging` points. Resume, retry and rollback all come to this."""
         parent = self.lineage.next_parent()
         number = parent.number if parent else 0
-        phase, steps = (parent.origin.phase, parent.origin.steps) if parent else (0, 0)
+        phase, steps = (parent.origin.phase, parent.origin.steps) if parent else ("", 0)
+        if self._loaded != number:
+            self.plateau = last_plateau(self.registry.versions(self.model), parent)
         recipe = self._recipe_after(phase, steps)
         if self._loaded != number or recipe.phase != self.recipe.phase:
             self.recipe = recipe
-            if parent and recipe.phase > phase:
-                say(f"Phase {list(recipe.phases)[recipe.phase - 1]} begins, at {steps:,} steps.")
+            if parent and recipe.phase_name not in ("", phase):
+                say(f"Phase {recipe.phase_name} begins, at {steps:,} steps.")
             warm = None if parent else self._request.warm_start
             start_learner(self.pool, self.registry, self.recipe, parent, warm and warm.weights)
         self._loaded = number
         return parent
 
-    def _recipe_after(self, phase: int, steps: int) -> Recipe:
+    def _recipe_after(self, phase: str, steps: int) -> Recipe:
         return next_recipe(self._first_recipe, phase, steps, self.plateau)
 
     def _announce(self, parent: Version | None) -> None:

@@ -59,3 +59,9 @@ def test_a_model_keeps_its_kind_of_net_unless_its_user_asks_for_another(tmp_path
     assert load_recipe("connect4", ["learner.net.kind=graph"], earlier).refused_since(earlier)
     alphazero = load_recipe("connect4-alphazero")
     assert load_recipe("connect4", [], alphazero).refused_since(alphazero)
+
+
+def test_a_model_keeps_its_kind_of_net_beside_its_users_choice_of_the_rules():
+    flags = ["learner.model=rules"]
+    earlier = load_recipe("connect4", [*flags, "learner.net.kind=mlp"])
+    assert load_recipe("connect4", flags, earlier).learner == earlier.learner

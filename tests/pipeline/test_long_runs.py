@@ -55,10 +55,21 @@ def test_a_stuck_model_tries_its_next_phase_and_then_says_so(improve, registry, 
     settings = [*LEVEL, "phases.slow.learner.pause=0.001"]
     result = improve(toy, rounds=9, settings=settings)
     phases = [each.origin.phase for each in registry.versions("toy")]
-    assert phases == sorted(phases) and phases[:3] == [0] * 3 and phases[-3:] == [1] * 3
+    assert phases == sorted(phases) and phases[:3] == [""] * 3 and phases[-3:] == ["slow"] * 3
     assert "Progress has stopped" in result["stuck"] and "larger net" in result["stuck"]
     assert any("stuck" in line for line in status_lines(read_status("toy")))
     assert improve(toy, rounds=1, settings=[*settings, "learner.rate=0.02"])["stuck"] is None
+
+
+def test_tests_that_were_rolled_back_do_not_make_a_model_stuck(improve, registry, toy):
+    settings = [*LEVEL, "plateau.tests=3"]
+    assert improve(toy, rounds=4, settings=settings)["stuck"]
+    stage_commands.rollback("toy", 1, "")
+    assert read_status("toy")["stuck"] is None
+    longer = [*settings, "self_play.ticks_per_round=40"]
+    assert improve(toy, rounds=1, settings=longer)["stuck"] is None
+    *_, undone, newest = registry.versions("toy")
+    assert newest.origin.steps > undone.origin.steps
 
 
 def test_a_scheduled_run_stops_when_stuck_unless_told_to_go_on(improve, registry, toy, monkeypatch):
