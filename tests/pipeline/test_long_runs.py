@@ -65,7 +65,7 @@ def test_tests_that_were_rolled_back_do_not_make_a_model_stuck(improve, registry
     settings = [*LEVEL, "plateau.tests=3"]
     assert improve(toy, rounds=4, settings=settings)["stuck"]
     stage_commands.rollback("toy", 1, "")
-    assert read_status("toy")["stuck"] is None
+    assert not any("stuck" in line for line in status_lines(read_status("toy")))
     longer = [*settings, "self_play.ticks_per_round=40"]
     assert improve(toy, rounds=1, settings=longer)["stuck"] is None
     *_, undone, newest = registry.versions("toy")
